@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,26 +18,6 @@ _BLOCK = 64  # words evaluated together
 # Bit b of the 64 consecutive state numbers in a word.
 _LOW_BITS = np.array([sum((x >> b & 1) << x for x in range(64)) for b in range(6)], np.uint64)
 _LANES = (1 << np.arange(32)).astype(np.uint32)
-
-
-class Program(NamedTuple):
-    """Rules laid end to end: rule i owns ``code_starts[i]`` up to ``code_starts[i + 1]``."""
-
-    code: np.ndarray
-    code_starts: np.ndarray
-    inputs: np.ndarray
-    input_starts: np.ndarray
-
-
-def compile_rules(rules: Sequence[Rule], genes: Sequence[str]) -> Program:
-    """Bind the rules' names to positions among the genes."""
-    inputs = checks.positions([name for rule in rules for name in rule.inputs], genes)
-    return Program(
-        np.concatenate([rule.code for rule in rules]),
-        np.array([0] + [len(rule.instructions) for rule in rules]).cumsum(),
-        np.array(inputs, np.uint32),
-        np.array([0] + [len(rule.inputs) for rule in rules]).cumsum(),
-    )
 
 
 def parse_condition(condition: str, genes: Sequence[str] | None = None) -> Rule:
@@ -74,7 +53,7 @@ def tabulate(rules: Sequence[Rule], genes: Sequence[str]) -> np.ndarray:
     n_states = 2 ** len(genes)
     table = np.zeros(max(n_states, 64), np.uint32)
     n_blocks = -(-n_states // (64 * _BLOCK))
-    in_parallel(_tabulate, n_blocks, n_states, compile_rules(rules, genes), len(genes), table)
+    in_parallel(_tabulate, n_blocks, n_states, _program(rules, genes), len(genes), table)
     return table[:n_states]
 
 
@@ -100,28 +79,37 @@ def holds(condition: str, genes: Sequence[str], states: ArrayLike | None = None)
 
 def outputs(rules: Sequence[Rule], genes: Sequence[str], states: np.ndarray) -> np.ndarray:
     """Each rule's value (rows) in each of the states, which are rows of gene values."""
-    program, n_rows = compile_rules(rules, genes), len(states)
-    read, inputs = np.unique(program.inputs, return_inverse=True)
-    columns = checks.whole_numbers(states[:, read].T, 2, "gene values", bool)
-    packed = np.zeros((len(read), 8 * -(-n_rows // 64)), np.uint8)
-    packed[:, : -(-n_rows // 8)] = np.packbits(columns, axis=1)
-    words = _run_in_blocks(
-        program._replace(inputs=inputs.astype(np.uint32)), packed.view(np.uint64)
-    )
-    return np.unpackbits(words.view(np.uint8), axis=1, count=n_rows).view(bool)
+    read, n_rows = list({gene: None for rule in rules for gene in rule.inputs}), len(states)
+    columns = states[:, checks.positions(read, genes)].T
+    octets = np.packbits(checks.whole_numbers(columns, 2, "gene values", bool), axis=1)
+    words = np.zeros((len(read), -(-n_rows // 64)), np.uint64)
+    words.view(np.uint8)[:, : octets.shape[1]] = octets
+    code, result = _program(rules, read), np.empty((len(rules), words.shape[1]), np.uint64)
+    for first in range(0, words.shape[1], _BLOCK):
+        block = slice(first, first + _BLOCK)
+        result[:, block] = _run(code, words[:, block].copy())
+    return np.unpackbits(result.view(np.uint8), axis=1, count=n_rows).view(bool)
+
+
+def _program(rules: Sequence[Rule], genes: Sequence[str]) -> np.ndarray:
+    """The rules' instructions end to end, with each input as its position among the genes."""
+    code = np.concatenate([rule.code for rule in rules])
+    read = (rule.inputs[i] for rule in rules for kind, _, i in rule.instructions if kind == GENE)
+    code[code[:, 0] == GENE, 2] = checks.positions(read, genes)
+    return code
 
 
 @kernel()
-def _run(code: np.ndarray, inputs: np.ndarray, words: np.ndarray, stack: np.ndarray) -> None:
-    """Evaluate one rule on the bits in ``words``, a row a gene; the result is ``stack[0]``."""
-    width, top = stack.shape[1], 0
+def _run(code: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Run a program on bits with a row a gene. Each rule leaves its own row on the stack."""
+    width, top = words.shape[1], 0
+    stack = np.empty((np.cumsum(1 - code[:, 1]).max(), width), np.uint64)
     for i in range(len(code)):
         operation, n_operands, detail = code[i, 0], code[i, 1], code[i, 2]
         top -= n_operands
         if operation == GENE:
-            gene = inputs[detail]
             for w in range(width):
-                stack[top, w] = words[gene, w]
+                stack[top, w] = words[detail, w]
         elif operation == CONSTANT:
             for w in range(width):
                 stack[top, w] = _ONES if detail else _ZERO
@@ -147,30 +135,13 @@ def _run(code: np.ndarray, inputs: np.ndarray, words: np.ndarray, stack: np.ndar
                         word |= _ONE << np.uint64(bit)
                 stack[top, w] = word
         top += 1
+    return stack[:top]
 
 
 @kernel()
-def _run_in_blocks(program: Program, words: np.ndarray) -> np.ndarray:
-    code, code_starts, inputs, input_starts = program
-    result = np.empty((len(code_starts) - 1, words.shape[1]), np.uint64)
-    depth = np.cumsum(1 - code[:, 1]).max()  # no rule's stack grows deeper
-    for first in range(0, words.shape[1], _BLOCK):
-        block = words[:, first : first + _BLOCK].copy()
-        stack = np.empty((depth, block.shape[1]), np.uint64)
-        for rule in range(len(result)):
-            own = code[code_starts[rule] : code_starts[rule + 1]]
-            _run(own, inputs[input_starts[rule] :], block, stack)
-            for w in range(block.shape[1]):
-                result[rule, first + w] = stack[0, w]
-    return result
-
-
-@kernel()
-def _tabulate(program: Program, n_genes: int, table: np.ndarray, start: int, stop: int) -> None:
-    code, code_starts, inputs, input_starts = program
+def _tabulate(code: np.ndarray, n_genes: int, table: np.ndarray, start: int, stop: int) -> None:
     width = min(_BLOCK, len(table) // 64)
     words = np.empty((n_genes, width), np.uint64)
-    stack = np.empty((np.cumsum(1 - code[:, 1]).max(), width), np.uint64)
     for block in range(start, stop):
         for gene in range(n_genes):
             bit = n_genes - 1 - gene
@@ -179,11 +150,9 @@ def _tabulate(program: Program, n_genes: int, table: np.ndarray, start: int, sto
                     words[gene, w] = _LOW_BITS[bit]
                 else:
                     words[gene, w] = _ONES if (block * width + w) >> (bit - 6) & 1 else _ZERO
-        for rule in range(len(code_starts) - 1):
-            own = code[code_starts[rule] : code_starts[rule + 1]]
-            _run(own, inputs[input_starts[rule] :], words, stack)
+        for output in _run(code, words):
             for h in range(2 * width):  # in halves of words, so that 32 states move together
-                half = np.uint32(stack[0, h // 2] >> np.uint64(32 * (h % 2)))
+                half = np.uint32(output[h // 2] >> np.uint64(32 * (h % 2)))
                 out = table[(2 * block * width + h) * 32 :]
                 for lane in range(32):
                     out[lane] = 2 * out[lane] + (half & _LANES[lane] != 0)

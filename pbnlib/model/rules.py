@@ -125,7 +125,7 @@ class Rule:
     @cached_property
     def code(self) -> np.ndarray:
         """The instructions as an array."""
-        return _as_array(self.instructions)
+        return np.array(self.instructions, np.int32)
 
     def __str__(self) -> str:
         return join_pieces(self.fold(spell)[0])
@@ -175,11 +175,6 @@ def join_pieces(pieces: Any) -> str:
         else:
             waiting += reversed(piece)
     return "".join(texts)
-
-
-@lru_cache(maxsize=4096)
-def _as_array(instructions: tuple[tuple[int, int, int], ...]) -> np.ndarray:
-    return np.array(instructions, dtype=np.int32)
 
 
 class _Nodes(lark.Transformer):
