@@ -30,8 +30,8 @@ def control_problem(net: PBN, task: Task, cost: GeneralCost | ArrayLike | None =
     """The task on this network as an :class:`MDP`, whose action i is ``task.actions[i]``.
 
     ``cost`` replaces the task's costs with the paper's general g(i, u, j): a function of arrays of
-    state numbers, actions and next state numbers, or an array with those three axes. It needs the
-    dense matrix, so it suits small networks.
+    state numbers, actions and next state numbers, or an array with those three axes. An infinite
+    cost forbids any action that may incur it. It needs the dense matrix, and so a small network.
 
     Examples
     --------
@@ -52,10 +52,16 @@ def control_problem(net: PBN, task: Task, cost: GeneralCost | ArrayLike | None =
     )
     states = np.arange(size)
     given = cost(*np.ix_(states, task.actions, states)) if callable(cost) else cost
-    if np.ndim(given) not in (0, 3) or not np.isfinite(given).all():
-        raise InputError("cost must be finite, with axes for the state, action and next state")
+    if np.ndim(given) not in (0, 3) or not np.greater(given, -np.inf).all():
+        raise InputError(
+            "cost must be finite or plus infinity, with axes for the state, action and next state"
+        )
     g, matrix = np.broadcast_to(given, (size, n_actions, size)), chain.dense()
-    expected = np.array([np.einsum("xy,xy->x", matrix[rows[u]], g[:, u]) for u in range(n_actions)])
+    expected = np.empty((n_actions, size))
+    for u, moves in enumerate(matrix[own] for own in rows):
+        expected[u] = np.einsum("xy,xy->x", moves, np.where(moves > 0, g[:, u], 0))
+    if (stuck := np.isinf(expected).all(axis=0)).any():
+        raise InputError(f"every action is forbidden in state {stuck.argmax()}; it needs one")
     return dataclasses.replace(mdp, costs=expected, arrival_costs=np.zeros(size))
 
 

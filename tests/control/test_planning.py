@@ -62,6 +62,24 @@ def test_general_cost():
         np.testing.assert_allclose(pbn.optimal_policy(model.network(), task, cost).values, values)
 
 
+def test_an_infinite_cost_forbids_only_the_actions_that_may_incur_it():
+    model = draw_model(5, n=3, ps=[0.0], qs=[1.0])
+    task = pbn.Task("g0", ["g1", "g2"], discount=0.8)
+    moves = np.array([model.under(task, [u] * 8) for u in range(4)])
+    g = np.random.default_rng(0).random((8, 4, 8))
+    g[::2, 1:] = g[moves.swapaxes(0, 1) == 0] = np.inf
+    values = np.zeros(8)
+    for _ in range(200):
+        values = np.einsum("uxy,xuy->xu", moves, np.minimum(g, 1e9) + 0.8 * values).min(axis=1)
+    policy = pbn.optimal_policy(model.network(), task, g)
+    np.testing.assert_allclose(policy.values, values)
+    assert policy.actions[1::2].any() and not policy.actions[::2].any()
+    g[2] = np.inf
+    for cost, cause in ((g, "forbidden in state 2"), (-g, "finite"), (np.nan, "finite")):
+        with pytest.raises(ValueError, match=cause):
+            pbn.control_problem(model.network(), task, cost)
+
+
 @pytest.mark.parametrize("solve", [pbn.optimal_policy, pbn.mfpt_policy])
 @pytest.mark.parametrize(("undesirable", "mass", "shift"), [("0", 0, np.nan), ("1", 1, 0)])
 def test_an_empty_or_full_undesirable_set_needs_no_treatment(solve, undesirable, mass, shift):
