@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,8 @@ from .. import checks
 from ..checks import InputError
 from ..model.logic import outputs
 from ..model.network import PBN
-from ..model.task import Task, treated_rows
+from ..model.states import gene_rows
+from ..model.task import Task
 from ..model.trajectories import Trajectories
 from ..running import kernel
 
@@ -62,15 +63,20 @@ class ContextFilter:
             One action, or one a cell.
         """
         net, m = self.net, len(self.beliefs)
-        x, y = (gene_values(rows, m, net.genes) for rows in (before, after))
-        if task is not None:
-            given = checks.whole_numbers(actions, 2 ** len(task.control), "actions")
-            read = treated_rows(x, net.genes, np.broadcast_to(given, m), task.control, task.mode)
-            x, y = read, y ^ ((x ^ read) & np.isin(net.genes, net.inputs))  # inputs kept their own
-        elif np.any(actions):
+        if task is None and np.any(actions):
             raise InputError("actions need the task that says which genes they treat")
-        scaled = _Transitions(net, x, y).scaled(net.mark_probabilities)
-        self.beliefs = _filter(net, scaled, np.arange(m), np.arange(m + 1), self.beliefs)[0]
+        control, mode = (task.control, task.mode) if task else ((), "flip")
+        given = checks.whole_numbers(actions, 2 ** len(control), "actions")
+        pairs = np.hstack([gene_rows(rows, net.genes, m) for rows in (before, after)])
+        steps = Trajectories.from_parts(
+            states=pairs.reshape(2 * m, -1),
+            genes=net.genes,
+            bounds=2 * np.arange(m + 1),
+            actions=np.broadcast_to(given, m),
+            control=control,
+            mode=mode,
+        )
+        self.beliefs = Record(net, steps).filter(net, self.beliefs)[0]
         return self.beliefs
 
 
@@ -101,95 +107,64 @@ def log_likelihood(net: PBN, data: Trajectories) -> float:
     return Record(net, data).filter(net)[1]
 
 
-class _Transitions:
-    """Steps from treated states x to next states y, and how likely each context makes them."""
-
-    def __init__(self, net: PBN, x: np.ndarray, y: np.ndarray) -> None:
-        if net.update != "synchronous":
-            raise InputError("hidden contexts can be filtered under synchronous update only")
-        self.instead, self.dropped_calm = net.noise == "instead", net.dropped_calm
-        self.moved = x != y
-        # The probability that gene g's rule in context c gives the value that was seen.
-        self.agreement = np.zeros((net.n_contexts, net.n_genes, len(x)))
-        owners = [
-            (c, g, rule, weight)
-            for c, context in enumerate(net.contexts)
-            for g, choices in enumerate(context)
-            for rule, weight in choices
-        ]
-        said = outputs([owner[2] for owner in owners], net.genes, x)
-        for (c, g, _, weight), values in zip(owners, said, strict=True):
-            self.agreement[c, g] += weight * (values == y[:, g])
-
-    def scaled(self, p: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """Likelihoods over the largest of their row, so that none underflows, and its logarithm."""
-        logs = self.log_likelihoods(np.array(p))
-        largest = np.maximum(logs.max(axis=1), -1e300)
-        return np.ascontiguousarray(np.exp(logs - largest[:, None])), largest
-
-    def log_likelihoods(self, p: np.ndarray) -> np.ndarray:
-        """log P(y | x, c), a row a step, when gene g is marked with probability ``p[g]``."""
-        with np.errstate(divide="ignore"):
-            if not self.instead:
-                a, column = np.minimum(self.agreement, 1), p[:, None]
-                return np.log(a * (1 - column) + (1 - a) * column).sum(axis=1).T
-            by_rules = np.log1p(-p).sum() + np.log(self.agreement).sum(axis=1)
-            by_noise = np.where(self.moved, np.log(p), np.log1p(-p)).sum(axis=1)
-            # If no gene moved, only a mark on a dropped gene can have stalled the rules.
-            by_noise += np.where(self.moved.any(axis=1), 0, np.log(1 - self.dropped_calm))
-        return np.logaddexp(by_rules + np.log(self.dropped_calm), by_noise).T
-
-
 class Record:
     """Time courses, reduced to their distinct transitions, to be filtered under any parameters."""
 
     def __init__(self, net: PBN, data: Trajectories) -> None:
         checks.instance(data, Trajectories, "the data")
         checks.reordering(data.genes, net.genes, "the data and the network")
+        if net.update != "synchronous":
+            raise InputError("hidden contexts can be filtered under synchronous update only")
         n_bytes = data.n_steps * (6 * net.n_genes + 8 * net.n_contexts + 64)
         checks.require_memory(n_bytes, "filtering these data", "Use fewer steps.")
         data = Trajectories.from_parts(**vars(data.reordered(net.genes)) | {"inputs": net.inputs})
         x, y, self.which = data.distinct_transitions()
         _require_room(net, len(x))
         self.bounds = data.bounds - np.arange(len(data.bounds))
-        self.likelihoods = lru_cache(2)(_Transitions(net, x, y).scaled)
+        # The probability that gene g's rule in context c gives the value that was seen.
+        agreement = np.zeros((net.n_contexts, net.n_genes, len(x)))
+        rules = [rule for context in net.contexts for choices in context for rule, _ in choices]
+        said = iter(outputs(rules, net.genes, x))
+        for c, g in np.ndindex(net.n_contexts, net.n_genes):
+            for _, weight in net.contexts[c][g]:
+                agreement[c, g] += weight * (next(said) == y[:, g])
+        self.likelihoods = lru_cache(2)(partial(_likelihoods, net, agreement, x != y))
 
-    def filter(self, net: PBN) -> tuple[np.ndarray, float]:
-        priors = np.tile(net.weights, (len(self.bounds) - 1, 1))
+    def filter(self, net: PBN, priors: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+        """The belief after each step, and the log-likelihood, under this network's p, q and r."""
+        r, bounds = np.array(net.weights), self.bounds
+        priors = np.tile(r, (len(bounds) - 1, 1)) if priors is None else priors
+        beliefs = np.empty((len(self.which), net.n_contexts))
         scaled = self.likelihoods(tuple(net.mark_probabilities))
-        return _filter(net, scaled, self.which, self.bounds, priors)
+        total, failed = _forward(*scaled, self.which, bounds, net.switching, r, priors, beliefs)
+        if failed >= 0:
+            course = np.searchsorted(bounds, failed, side="right") - 1
+            raise InputError(
+                f"transition {failed - bounds[course]} of time course {course} is impossible in "
+                "this network: neither the rules of a possible context nor perturbation can make "
+                "it. Check the rules and the fixed genes; noise='after' with p > 0 allows any "
+                "other step"
+            )
+        return beliefs, total
 
 
-def _filter(
-    net: PBN,
-    scaled: tuple[np.ndarray, np.ndarray],
-    which: np.ndarray,
-    bounds: np.ndarray,
-    priors: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """The belief after each step, and the log-likelihood of them all."""
-    beliefs = np.empty((len(which), net.n_contexts))
-    switch = (net.switching, np.array(net.weights))
-    total, failed = _forward(*scaled, which, bounds, *switch, priors, beliefs)
-    if failed >= 0:
-        course = np.searchsorted(bounds, failed, side="right") - 1
-        raise InputError(
-            f"transition {failed - bounds[course]} of time course {course} is impossible in this "
-            "network: neither the rules of a possible context nor perturbation can make it. Check "
-            "the rules and the fixed genes; noise='after' with p > 0 allows any other step"
-        )
-    return beliefs, total
-
-
-def gene_values(rows: ArrayLike, n_rows: int, genes: tuple[str, ...]) -> np.ndarray:
-    """A row of gene values for each cell, after checking them."""
-    rows, n_genes = checks.by_name(rows, genes, "the states"), len(genes)
-    values = np.atleast_2d(checks.whole_numbers(rows, 2, "gene values", np.uint8))
-    if values.shape != (n_rows, n_genes):
-        raise InputError(
-            f"states need a row a cell and a column a gene, {n_rows, n_genes}, got {values.shape}"
-        )
-    return values
+def _likelihoods(
+    net: PBN, agreement: np.ndarray, moved: np.ndarray, marks: tuple[float, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """P(y | x, c) over the largest of its row, so that none underflows, and that one's log."""
+    p, calm = np.array(marks), net.dropped_calm
+    with np.errstate(divide="ignore"):
+        if net.noise == "after":
+            a, column = np.minimum(agreement, 1), p[:, None]
+            logs = np.log(a * (1 - column) + (1 - a) * column).sum(axis=1).T
+        else:
+            by_rules = np.log1p(-p).sum() + np.log(agreement).sum(axis=1) + np.log(calm)
+            by_noise = np.where(moved, np.log(p), np.log1p(-p)).sum(axis=1)
+            # If no gene moved, only a mark on a dropped gene can have stalled the rules.
+            by_noise += np.where(moved.any(axis=1), 0, np.log(1 - calm))
+            logs = np.logaddexp(by_rules, by_noise).T
+    largest = np.maximum(logs.max(axis=1), -1e300)
+    return np.ascontiguousarray(np.exp(logs - largest[:, None])), largest
 
 
 def _require_room(net: PBN, n_steps: int) -> None:

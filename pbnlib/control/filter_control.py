@@ -13,10 +13,10 @@ from ..checks import InputError
 from ..dynamics.simulation import Simulator
 from ..model.network import PBN
 from ..model.policies import AnyPolicy
-from ..model.states import state_index
+from ..model.states import gene_rows, state_index
 from ..model.task import Task
 from ..solvers.mdp import choose, value_iteration
-from .context_filter import ContextFilter, gene_values
+from .context_filter import ContextFilter
 from .estimation import Sampling, estimate
 from .outcomes import Question, SimulatedScore
 from .planning import control_problem
@@ -51,7 +51,7 @@ class FilterController:
         shares = np.atleast_2d(checks.distribution(beliefs, "the beliefs"))
         if shares.shape[1:] != (self.net.n_contexts,):
             raise InputError(f"beliefs need a column for each of {self.net.n_contexts} contexts")
-        x = state_index(gene_values(states, len(shares), self.net.genes))
+        x = state_index(gene_rows(states, self.net.genes, len(shares)))
         q = np.einsum("ic,ciu->iu", shares, self._q[:, x])
         return self.task.actions[choose(q, self.task.preference, self._margin)[0]]
 

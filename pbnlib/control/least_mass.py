@@ -186,7 +186,7 @@ class _Problem:
                 "the lottery that meets the cap is too sensitive to rounding. "
                 "Raise the perturbation or switching probability."
             )
-        return network_policy(self.net, self.task, None, lottery=table[self.places])
+        return network_policy(self.net, self.task, table[self.places])
 
     def steady_state(self, chain: Chain) -> np.ndarray:
         self.require_one_steady_state(chain)

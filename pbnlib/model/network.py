@@ -49,8 +49,8 @@ class PBN:
     """
 
     genes: tuple[str, ...]
-    contexts: tuple[tuple[Choices, ...], ...]
-    weights: tuple[float, ...]
+    contexts: tuple[tuple[Choices, ...], ...] = ()
+    weights: tuple[float, ...] = ()
     switching: float = 1.0
     perturbation: float | tuple[float, ...] = 0.0
     noise: str = "instead"
@@ -64,12 +64,9 @@ class PBN:
     noise_stated: bool = field(default=False, compare=False)
     _cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> PBN:
-        if args and (len(args) == 1 or isinstance(args[0], Mapping)):
-            raise InputError("to build a network from its rules, use PBN.from_rules({...})")
-        return super().__new__(cls)
-
     def __post_init__(self) -> None:
+        if not self.contexts or not isinstance(self.genes, tuple):
+            raise InputError("to build a network from its rules, use PBN.from_rules({...})")
         weights = checks.distribution(self.weights, "the context weights")
         if weights.shape != (self.n_contexts,):
             raise InputError(f"weights needs one number for each of {self.n_contexts} contexts")
@@ -93,13 +90,9 @@ class PBN:
             switching=checks.number(self.switching, "switching", 1),
             perturbation=tuple(p.tolist()) if p.ndim else p.item(),
         )
-        if self.noise == "instead" and not self.noise_stated:
-            self._require_active_rules()
-
-    def _require_active_rules(self) -> None:
-        p = self.mark_probabilities
-        if (calm := np.prod(1 - p)) < 0.5:
-            enough = 0.1 * self.updates_per_step / np.count_nonzero(p)
+        calm = np.prod(1 - self.mark_probabilities)
+        if calm < 0.5 and self.noise == "instead" and not self.noise_stated:
+            enough = 0.1 * self.updates_per_step / np.count_nonzero(self.perturbations)
             raise InputError(
                 f"with this perturbation the rules would act in only {calm:.0%} of the steps, "
                 "since by default they wait whenever a gene is perturbed. Lower it, as in "
@@ -288,7 +281,11 @@ class PBN:
         {'A': 'B', 'B': 'A'}
         """
         condition = task.undesirable if isinstance(task, Task) else task
-        wanted = [*parse_condition(condition, self.genes).inputs, *getattr(task, "control", ())]
+        read = parse_condition(condition, self.genes).inputs
+        return self._keeping([*read, *getattr(task, "control", ())])
+
+    def _keeping(self, wanted: Sequence[str]) -> PBN:
+        """The network reduced to these genes and their ancestors."""
         checks.positions(wanted, self.genes)
         rules = dict(zip(self.genes, zip(*self.contexts, strict=True), strict=True))
         kept = ancestors(rules, wanted or self.genes[:1], self.fixed_values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ..checks import InputError
 from ..display import MAX_ROWS, html_table, plural
 from .network import PBN, once_a_network
 from .rules import Rule
-from .states import held_states, possible_states, spread_table, state_bits, state_index
+from .states import gene_rows, held_states, possible_states, spread_table, state_bits, state_index
 from .task import GivenMode, Mode, Task, gene_modes, treatment
 
 if TYPE_CHECKING:
@@ -30,6 +31,11 @@ class Timing(NamedTuple):
     delay: int = 0
     misreading: float = 0.0
     duration: int | None = None
+
+    @property
+    def n_pending(self) -> int:
+        """How many earlier readings have actions that are not yet over when the next is made."""
+        return -(-self.delay // self.interval)
 
 
 IDEAL = Timing()
@@ -82,13 +88,7 @@ class AnyPolicy:
             The seed for a policy that draws lots.
         """
         names = checks.gene_names(genes)
-        given = checks.by_name(states, names, "the states")
-        rows = np.atleast_2d(checks.whole_numbers(given, 2, "gene values", np.uint8))
-        if rows.shape[1:] != (len(names),):
-            raise InputError(
-                f"states need a column for each of {len(names)} genes, got {rows.shape}"
-            )
-        return self._act(names, rows, contexts, rng)
+        return self._act(names, gene_rows(states, names), contexts, rng)
 
     def table(self, genes: Sequence[str] | None = None) -> Policy:
         """The policy as a table over the states of ``genes``, by default those that it reads."""
@@ -251,7 +251,8 @@ class Policy(AnyPolicy):
         if tuple(genes) == self.genes:
             return self
         checks.require_table(len(genes), 8 * self.n_layers, "this policy's table")
-        return self._rearranged(lambda column: spread_table(column, self.genes, genes), genes)
+        genes = checks.gene_names(genes)
+        return self._rearranged(lambda column: spread_table(column, self.genes, genes), genes=genes)
 
     def table(self, genes: Sequence[str] | None = None) -> Policy:
         return self if genes is None else self.reordered(genes)
@@ -277,7 +278,7 @@ class Policy(AnyPolicy):
         shared = [[len(set(own) & set(other)) for own in self.contexts] for other in wanted]
         order = linear_sum_assignment(shared + np.eye(self.n_layers) / (2 * self.n_layers), True)[1]
         rows = np.arange(len(self.actions)).reshape(self.n_layers, -1)[order].ravel()
-        return self._rearranged(lambda column: column[rows], self.genes, wanted)
+        return self._rearranged(lambda column: column[rows], contexts=wanted)
 
     def to_frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -297,18 +298,12 @@ class Policy(AnyPolicy):
         passed = draws >= self.lottery[rows, :-1].cumsum(axis=1)
         return self.options[passed.sum(axis=1)].astype(np.int32)
 
-    def _rearranged(
-        self, move: Callable[[np.ndarray], np.ndarray], genes: Sequence[str], contexts: Any = None
-    ) -> Policy:
-        columns: Any = {name: move(column) for name, column in self._extras().items()}
-        if self.lottery is not None:
-            columns["lottery"] = move(self.lottery)
-        columns |= {
-            "options": self._options,
-            "fixed": self.fixed,
-            "contexts": contexts or self.contexts,
-        }
-        return Policy(move(self.actions), genes, self.control, self.mode, **columns)
+    def _rearranged(self, move: Callable[[np.ndarray], np.ndarray], **changes: Any) -> Policy:
+        """A copy in which everything that has a row a state has been moved in the same way."""
+        moved = copy.copy(self)
+        columns = {"actions": self.actions, "lottery": self.lottery, **self._extras()}
+        vars(moved).update({k: move(v) for k, v in columns.items() if v is not None}, **changes)
+        return moved
 
     def _extras(self) -> dict[str, np.ndarray]:
         extras = {"values": self.values, "visits": self.visits, "estimated": self.estimated}
@@ -356,24 +351,15 @@ class Policy(AnyPolicy):
         return html_table(self._summary(), self._columns(rows[:MAX_ROWS]), len(rows))
 
 
-def network_policy(
-    net: PBN,
-    task: Task,
-    actions: np.ndarray | None,
-    *,
-    values: np.ndarray | None = None,
-    lottery: np.ndarray | None = None,
-) -> Policy:
-    """A solver's table for a task as a policy, which leaves the impossible states alone."""
-    size, fixed = len(lottery if actions is None else actions), net.fixed_values  # type: ignore[arg-type]
+def network_policy(net: PBN, task: Task, choices: np.ndarray, values: Any = None) -> Policy:
+    """A solver's action or lottery for each state as a policy that leaves impossible ones alone."""
+    size, fixed = len(choices), net.fixed_values
     if fixed:
         held = held_states(net.genes, fixed, size)
-        possible = held == np.arange(size)
-        values = None if values is None else values[held]
-        actions = None if actions is None else actions * possible
-        if lottery is not None:
-            lottery = np.where(possible[:, None], lottery, task.actions == 0)
+        values, choices = None if values is None else values[held], choices.copy()
+        choices[held != np.arange(size)] = 0 if choices.ndim == 1 else task.actions == 0
     contexts = _context_rules(net) if size > 2**net.n_genes else ()
+    actions, lottery = (choices, None) if choices.ndim == 1 else (None, choices)
     known: Any = {"values": values, "lottery": lottery, "fixed": fixed, "contexts": contexts}
     return Policy(actions, net.genes, task.control, task.mode, options=task.actions, **known)
 
@@ -383,7 +369,7 @@ def chain_table(policy: AnyPolicy, net: PBN) -> Policy:
     table = (policy.lookup(net) or policy).table(net.genes)
     if table.n_layers == net.n_layers:
         return table
-    return table._rearranged(lambda column: np.concatenate([column] * net.n_layers), net.genes)
+    return table._rearranged(lambda column: np.concatenate([column] * net.n_layers))
 
 
 def random_policy(

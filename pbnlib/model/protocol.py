@@ -98,4 +98,4 @@ def _ignoring_fixed_genes(policy: AnyPolicy) -> AnyPolicy:
     if not (isinstance(policy, Policy) and policy.fixed):
         return policy
     held = held_states(policy.genes, policy.fixed, len(policy.actions))
-    return policy._rearranged(lambda column: column[held], policy.genes)
+    return policy._rearranged(lambda column: column[held])

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import InputError, positions, whole_numbers
+from ..checks import InputError, by_name, positions, whole_numbers
 
 
 def state_bits(indices: ArrayLike, n_genes: int) -> np.ndarray:
@@ -18,6 +18,7 @@ def state_bits(indices: ArrayLike, n_genes: int) -> np.ndarray:
     >>> pbn.state_bits(6, n_genes=3)
     array([1, 1, 0], dtype=uint8)
     """
+    _require_numbers(n_genes)
     numbers = whole_numbers(indices, 2**n_genes, "state numbers")
     octets = numbers[..., None].astype(">u8").view(np.uint8)[..., (64 - n_genes) // 8 :]
     return np.ascontiguousarray(np.unpackbits(octets, axis=-1)[..., -n_genes % 8 :])
@@ -32,8 +33,7 @@ def state_index(bits: ArrayLike) -> np.ndarray:
     array([6, 1])
     """
     bits = whole_numbers(bits, 2, "gene values", np.uint8)
-    if bits.shape[-1] > 62:
-        raise InputError(f"states of {bits.shape[-1]} genes have no number; the limit is 62")
+    _require_numbers(bits.shape[-1])
     return np.einsum("...g,g->...", bits, 1 << np.arange(bits.shape[-1])[::-1])
 
 
@@ -47,6 +47,15 @@ def state_labels(indices: ArrayLike, n_genes: int) -> list[str]:
     """
     numbers = whole_numbers(indices, 2**n_genes, "state numbers")
     return [format(index, f"0{n_genes}b") for index in numbers.ravel()]
+
+
+def gene_rows(states: ArrayLike, genes: Sequence[str], n_cells: int | None = None) -> np.ndarray:
+    """A user's states as checked rows of 0 and 1, with a column for each of these genes."""
+    given = by_name(states, genes, "the states")
+    rows = np.atleast_2d(whole_numbers(given, 2, "gene values", np.uint8))
+    if rows.shape != (shape := (n_cells or len(rows), len(genes))):
+        raise InputError(f"states need a row a cell and a column a gene, {shape}, got {rows.shape}")
+    return rows
 
 
 def spread_table(table: np.ndarray, genes: Sequence[str], wider: Sequence[str]) -> np.ndarray:
@@ -76,3 +85,8 @@ def held_states(genes: Sequence[str], fixed: Mapping[str, int], n_states: int) -
 def possible_states(genes: Sequence[str], fixed: Mapping[str, int], n_states: int) -> np.ndarray:
     """Whether the fixed genes have their values, in each state of a chain."""
     return held_states(genes, fixed, n_states) == np.arange(n_states)
+
+
+def _require_numbers(n_genes: int) -> None:
+    if n_genes > 62:
+        raise InputError(f"states of {n_genes} genes have no number; the limit is 62")

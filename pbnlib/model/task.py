@@ -147,7 +147,8 @@ class Task:
         if len(self.actions) == 2 ** len(self.control):
             return actions
         if not np.isin(actions, self.actions).all():
-            raise InputError(f"{what} treats more genes at once than {self.max_treatments = }")
+            most = self.max_treatments
+            raise InputError(f"{what} treats more genes at once than max_treatments = {most}")
         return np.searchsorted(self.actions, actions).astype(actions.dtype)
 
     def require_same_treatment(self, control: Sequence[str], mode: Mode, what: str) -> None:
@@ -177,21 +178,6 @@ class Task:
 def treat(bits: Any, chosen: Any, mode: str) -> Any:
     """Flip, clear or set the chosen bits, as the mode says."""
     return bits ^ chosen if mode == "flip" else bits & ~chosen if mode == "off" else bits | chosen
-
-
-def treated_rows(
-    states: np.ndarray,
-    genes: Sequence[str],
-    actions: np.ndarray,
-    control: Sequence[str],
-    mode: Mode,
-) -> np.ndarray:
-    """Rows of gene values as the rules read them under each row's action."""
-    rows, chosen = states.copy(), state_bits(actions, len(control)).T
-    places = checks.positions(control, genes)
-    for g, own, how in zip(places, chosen, gene_modes(control, mode), strict=True):
-        rows[:, g] = treat(rows[:, g], own, how)
-    return rows
 
 
 def treatment(control: str | Sequence[str], mode: GivenMode) -> tuple[tuple[str, ...], Mode]:

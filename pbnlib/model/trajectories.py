@@ -12,7 +12,7 @@ from .. import checks
 from ..checks import InputError
 from ..display import plural
 from .states import state_bits, state_index
-from .task import GivenMode, Mode, treated_rows, treatment
+from .task import GivenMode, Mode, gene_modes, treat, treatment
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -142,12 +142,17 @@ class Trajectories:
 
     def distinct_transitions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each distinct pair of a treated state and its successor, and which pair each step is."""
-        before, after = self.states[self.origins], self.states[self.origins + 1]
+        origins = self.origins
+        before, after = self.states.take(origins, axis=0), self.states.take(origins + 1, axis=0)
         if self.treated:
-            read = treated_rows(before, self.genes, self.actions, self.control, self.mode)
-            # A treated input kept its own value. Show the step as if it had kept the one read.
-            after ^= (before ^ read) & np.isin(self.genes, self.inputs)
-            before = read
+            modes = gene_modes(self.control, self.mode)
+            chosen = state_bits(self.actions, len(self.control)).T
+            places = checks.positions(self.control, self.genes)
+            for g, own, how in zip(places, chosen, modes, strict=True):
+                read = treat(before[:, g], own, how)
+                if self.genes[g] in self.inputs:  # show it as if it had kept the value read
+                    after[:, g] ^= before[:, g] ^ read
+                before[:, g] = read
         packed = np.ascontiguousarray(np.packbits(np.hstack([before, after]), axis=1))
         keys = packed.view(f"V{packed.shape[1]}").ravel()
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
