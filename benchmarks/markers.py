@@ -157,7 +157,7 @@ def discounted_costs(net, task, policies, rng):
     """Each policy's discounted cost from uniform starts, on the same 4,096 fresh cells."""
     pricing = Pricing(net, task, "uniform", IDEAL, 1)
     cells = Experiment(pricing.question, Sampling(n_cells=4096), rng, pricing.constant(0))
-    return {name: pricing.cost(cells.run(policy, task)) for name, policy in policies.items()}
+    return {name: pricing.cost(cells.run(policy)) for name, policy in policies.items()}
 
 
 def in_the_laboratory(number):

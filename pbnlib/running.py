@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -47,6 +47,12 @@ def in_parallel(work: Callable[..., Any], n_items: int, n_states: int, *args: An
     own, *others = pairwise(n_items * i // n_threads for i in range(n_threads + 1))
     futures = [_pool(os.getpid()).submit(work, *args, *share) for share in others]
     return [work(*args, *own), *(future.result() for future in futures)]
+
+
+def parallel_map(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """The function's value for each item, computed on all cores."""
+    shares = in_parallel(lambda i, j: list(map(function, items[i:j])), len(items), LARGE)
+    return sum(shares, [])
 
 
 @cache

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +47,7 @@ def estimate_mass(
     The spread of independent chains gives the intervals. Where noise makes the start irrelevant,
     they begin far apart, from nearly all off to nearly all on. Memory does not grow with
     ``n_steps``. No simulation can account for a region that every chain misses, so take care when
-    perturbations are very rare.
+    perturbations are very rare. The shift is NaN if the untreated chains have not mixed.
 
     Parameters
     ----------
@@ -70,11 +68,6 @@ def estimate_mass(
         How far the chains may disagree about any gene, or about the undesirable set. 1.05 asks
         that each chain be worth about 20 independent draws; ``np.inf`` turns the checks off.
 
-    Returns
-    -------
-    SimulatedScore
-        Its shift is NaN if the untreated chains have not mixed.
-
     Raises
     ------
     NotConvergedError
@@ -89,9 +82,10 @@ def estimate_mass(
     True
     """
     question, generator = Question.of(net, task, start, horizon), np.random.default_rng(rng)
-    counts = {"n_steps": n_steps, "n_cells": n_cells, "n_chains": n_chains, "burn_in": burn_in}
-    sampling = Sampling.named(counts | {"max_r_hat": max_r_hat})
-    found = estimate(question, sampling, generator, policy, task)
+    sampling = Sampling.named(
+        n_steps=n_steps, n_cells=n_cells, n_chains=n_chains, burn_in=burn_in, max_r_hat=max_r_hat
+    )
+    found = estimate(question, sampling, generator, policy)
     if found.trouble:
         raise checks.NotConvergedError(found.trouble)
     untreated = found if policy is None else estimate(question, sampling, generator)
@@ -112,7 +106,7 @@ class Sampling:
     NAMES = ("n_steps", "n_cells", "n_chains", "burn_in", "max_r_hat")
 
     @classmethod
-    def named(cls, settings: Mapping[str, Any]) -> Sampling:
+    def named(cls, **settings: Any) -> Sampling:
         """From a user's arguments, after checking them."""
         for name in settings:
             checks.one_of(name, cls.NAMES, "a setting of the simulation")
@@ -125,10 +119,6 @@ class Sampling:
         if not given.get("max_r_hat", 2) > 1:
             raise InputError(f"max_r_hat must be above 1, got {given['max_r_hat']}")
         return cls(**{name.replace("chains", "cells"): value for name, value in given.items()})
-
-    def doubled(self) -> Sampling:
-        """With runs twice as long."""
-        return dataclasses.replace(self, n_steps=2 * self.n_steps, burn_in=None)
 
 
 class Experiment:
@@ -154,9 +144,9 @@ class Experiment:
             first = draw_cells(net, question.start, sampling.n_cells or 10_000, generator)
             self.cells = Population(net, *first, generator)
 
-    def run(self, policy: AnyPolicy | None = None, task: Task | str | None = None) -> Outcome:
+    def run(self, policy: AnyPolicy | None = None) -> Outcome:
         """The outcome of a policy, or of no treatment."""
-        most = None if policy is None else self.question.task_of(policy, task).max_treatments
+        most = self.question.task.max_treatments if policy and self.question.task else None
         drugs = range(len(policy.control) if policy else 0)
         doses = [treated(*drugs), *map(treated, drugs)]
         doses += [] if most is None else [treated(*drugs, more_than=most)]
@@ -215,16 +205,12 @@ class Experiment:
 
 
 def estimate(
-    question: Question,
-    sampling: Sampling,
-    rng: checks.Seed,
-    policy: AnyPolicy | None = None,
-    task: Task | str | None = None,
+    question: Question, sampling: Sampling, rng: checks.Seed, policy: AnyPolicy | None = None
 ) -> Outcome:
     """The simulated outcome of one policy, or of no treatment, on cells of its own."""
     if policy is not None:
-        question.task_of(policy, task)
-    return Experiment(question, sampling, rng, policy).run(policy, task)
+        question.require_fit(policy)
+    return Experiment(question, sampling, rng, policy).run(policy)
 
 
 def steps_until(weight: float, discount: float) -> int:

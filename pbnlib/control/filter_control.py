@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,12 +60,10 @@ class FilterController:
         """Treat simulated cells step by step, yielding the actions just before each is taken."""
         if cells.net.genes != self.net.genes:
             raise InputError("the cells need the controller's genes, in the same order")
-        watcher = ContextFilter(self.net, len(cells.states))
+        policy = _Filtering(self)
         for _ in range(checks.count(n_steps, "n_steps")):
-            before = cells.states
-            actions = self.act(before, watcher.beliefs)
-            yield actions
-            watcher.update(before, cells.step(self.task, actions), self.task, actions)
+            yield (actions := policy.act(self.net.genes, cells.states))
+            cells.step(self.task, actions)
 
     def score(
         self,
@@ -91,11 +90,12 @@ class FilterController:
             The steps before those.
         """
         question = Question.of(net or self.net, self.task, None, None)
-        counts = {"n_steps": n_steps or 4_000, "n_cells": n_cells or n_trajectories}
-        sampling, untreated = Sampling.named(counts | {"burn_in": burn_in}), solve(question)
-        generator = np.random.default_rng(rng)
+        n_cells, generator = n_cells or n_trajectories, np.random.default_rng(rng)
+        sampling = Sampling.named(n_steps=n_steps or 4_000, n_cells=n_cells, burn_in=burn_in)
+        untreated = solve(question)
         while (found := estimate(question, sampling, generator, _Filtering(self))).trouble:
-            if (sampling := sampling.doubled()).n_steps > _MOST_STEPS:
+            sampling = replace(sampling, n_steps=2 * sampling.n_steps, burn_in=None)
+            if sampling.n_steps > _MOST_STEPS:
                 raise checks.NotConvergedError(found.trouble)
         return found.against(untreated)  # type: ignore[return-value]
 

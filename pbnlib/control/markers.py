@@ -13,12 +13,10 @@ from .. import checks
 from ..checks import InputError
 from ..display import html_table, plural
 from ..model import starts
-from ..model.logic import parse_condition
 from ..model.network import PBN
 from ..model.policies import IDEAL, AnyPolicy, Policy, Timing, require_policy
 from ..model.problem import Networks, named_networks, require_problem
 from ..model.protocol import checked_timing
-from ..model.rules import quote
 from ..model.stated_policies import RulePolicy
 from ..model.task import Task
 from ..running import progress_bar
@@ -179,16 +177,16 @@ def _reduced(
     nets: list[PBN], task: Task, candidates: Sequence[str] | None, guide: AnyPolicy | None
 ) -> tuple[list[str], list[PBN]]:
     """The genes that can be measured, and the networks reduced to what they and the task need."""
+    smaller = [net.reduced(task) for net in nets]
     if candidates is None:
-        relevant = {gene for net in nets for gene in net.reduced(task).genes}
+        relevant = {gene for small in smaller for gene in small.genes}
         shared = relevant.intersection(*(net.genes for net in nets))
         candidates = [gene for gene in nets[0].genes if gene in shared]
-    named, smaller = checks.gene_names(candidates, "candidates"), []
-    for net in nets:
+    named = checks.gene_names(candidates, "candidates")
+    for i, net in enumerate(nets):
         read = () if guide is None else net.genes if guide.genes is None else guide.genes
-        needed = [*parse_condition(task.undesirable, net.genes).inputs, *named, *read]
-        condition = " | ".join(["0", *map(quote, needed)])
-        smaller.append(net.reduced(task.replace(undesirable=condition)))
+        if more := [gene for gene in (*named, *read) if gene not in smaller[i].genes]:
+            smaller[i] = net._keeping([*smaller[i].genes, *more])
     return [gene for gene in named if not all(gene in net.fixed for net in nets)], smaller
 
 

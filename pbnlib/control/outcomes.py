@@ -96,6 +96,7 @@ class Question:
     start: Start = None
     horizon: int | None = None
     discount: float | None = None
+    task: Task | None = None  # says what a policy may do; without one, it may do anything
 
     def __post_init__(self) -> None:
         checks.positions((gene for rule in self.conditions for gene in rule.inputs), self.net.genes)
@@ -106,21 +107,19 @@ class Question:
     def of(cls, net: PBN, task: Task | str, start: Start, horizon: int | None) -> Question:
         """The question about a task's undesirable states, or about a bare condition."""
         checks.instance(net, PBN, "the network")
-        if not isinstance(task, str):
-            require_problem(net, task)
-        condition = task.undesirable if isinstance(task, Task) else task
-        return cls(net, [parse_condition(condition, net.genes)], start, horizon)
+        if isinstance(task, str):
+            return cls(net, [parse_condition(task, net.genes)], start, horizon)
+        require_problem(net, task)
+        return cls(net, [parse_condition(task.undesirable, net.genes)], start, horizon, task=task)
 
-    def task_of(self, policy: AnyPolicy, task: Task | str | None) -> Task:
-        """The task that says what the policy may do, after checking that the policy fits."""
+    def require_fit(self, policy: AnyPolicy) -> None:
+        """Refuse a policy about which this cannot be asked."""
         require_policy(policy)
         require_treatable(self.net, policy.control)
         if self.horizon is None and policy.timing.duration is None and policy.at(0) is not policy:
             raise InputError("a schedule changes with time, so it has no long run; give a horizon")
-        if not isinstance(task, Task):
-            return Task("0", policy.control, mode=policy.mode)
-        task.require_same_treatment(policy.control, policy.mode, "the policy")
-        return task
+        if self.task:
+            self.task.require_same_treatment(policy.control, policy.mode, "the policy")
 
 
 class Outcome(NamedTuple):

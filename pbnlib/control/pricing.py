@@ -16,7 +16,7 @@ from ..model.problem import stubborn_genes
 from ..model.protocol import Protocol
 from ..model.starts import Start
 from ..model.task import Task
-from ..running import LARGE, in_parallel
+from ..running import parallel_map
 from .estimation import Experiment, Sampling, forgets_start, steps_until
 from .outcomes import Outcome, Question
 from .scoring import solve
@@ -40,7 +40,7 @@ class Pricing:
         self.net, self.task, self.timing = net, task, timing
         discount = None if start is None else task.discount
         bad = parse_condition(task.undesirable, net.genes)
-        self.question = Question(net, [bad], start, discount=discount)
+        self.question = Question(net, [bad], start, discount=discount, task=task)
         #: The length of the runs by which a search compares rules.
         self.n_steps = max(100, 8 * (timing.interval + timing.delay))
         if discount is not None:
@@ -48,7 +48,7 @@ class Pricing:
         #: The length that the cells need to mix, as far as that is known.
         self.mixing_steps = 8 * self.n_steps
         self.step_work = net.updates_per_step * (net.n_genes + 30)
-        n_histories = n_options ** (1 + math.ceil(timing.delay / timing.interval))
+        n_histories = n_options ** (1 + timing.n_pending)
         self.solve_work: float = net.n_states * net.updates_per_step
         if timing[:2] != IDEAL[:2]:
             fits = n_histories <= MAX_HISTORIES or not timing.delay
@@ -64,7 +64,7 @@ class Pricing:
 
     def solve(self, policy: AnyPolicy) -> Outcome:
         """The exact outcome."""
-        return solve(self.question, self.followed(policy), self.task)
+        return solve(self.question, self.followed(policy))
 
     def simulate(
         self, policies: Sequence[AnyPolicy], n_blocks: int, rng: np.random.Generator
@@ -146,13 +146,9 @@ class Pricing:
     def _try(
         self, policies: Sequence[AnyPolicy], sampling: Sampling, rng: np.random.Generator
     ) -> list[Outcome]:
-        experiment = self._experiment(sampling, rng)
-
-        def work(begin: int, end: int) -> list[Outcome]:
-            return [experiment.run(self.followed(one), self.task) for one in policies[begin:end]]
-
+        run, plans = self._experiment(sampling, rng).run, list(map(self.followed, policies))
         # A population shares out its blocks among the cores, so only single blocks need help.
-        return sum(in_parallel(work, len(policies), LARGE if sampling.n_cells == CELLS else 0), [])
+        return parallel_map(run, plans) if sampling.n_cells == CELLS else list(map(run, plans))
 
     def _untreated(self, n_steps: int, max_r_hat: float, rng: np.random.Generator) -> Outcome:
         return self._experiment(Sampling(n_steps, CELLS, max_r_hat=max_r_hat), rng).run()

@@ -20,7 +20,7 @@ from ..model.protocol import Protocol
 from ..model.starts import Start
 from ..model.stated_policies import rule_policy
 from ..model.task import Task
-from ..running import LARGE, in_parallel, progress_bar
+from ..running import parallel_map, progress_bar
 from .estimation import Sampling, estimate
 from .outcomes import Outcome, Question
 from .planning import optimal_policy
@@ -101,14 +101,12 @@ def rank_controls(
     [('B',), ('C',)]
     """
     screen = _Screen(net, task, candidates, sizes, modes, settings)
-    plan = screen.planner(None if method is optimal_policy else method, when, None)
-    outcomes = []
-    with progress_bar("ranking", len(screen.nets) * len(screen.tasks), "choices") as advance:
-        for question in screen.questions(start, horizon):
-            outcomes.append([solve(question)])
-            for one in screen.tasks:
-                outcomes[-1].append(solve(question, plan(question.net, one), one))
-                advance()
+    plan = screen.planner(None if method is optimal_policy else method, when, optimal_policy)
+    questions, outcomes = screen.questions(start, horizon), []
+    with progress_bar("ranking", len(questions), "choices") as advance:
+        for question in questions:
+            outcomes.append(solve(question, plan(question)))
+            advance()
     return screen.table(outcomes, untreated)
 
 
@@ -131,7 +129,9 @@ def estimate_ranking(
 
     It takes the same arguments by name, and returns the same table, as :func:`rank_controls`. By
     default it scores constant treatment, since the best policy of a large network is not known.
-    Neighbours whose intervals overlap may be in either order.
+    Neighbours whose intervals overlap may be in either order. A row whose chains have not mixed
+    has ``mixed`` false, and comes last with no estimates. If the untreated chains have not mixed,
+    there are no shifts.
 
     Parameters
     ----------
@@ -141,12 +141,6 @@ def estimate_ranking(
         By default ``"off"`` and ``"on"``, unless a task or ``mode`` gives one.
     when, method
         When to treat: a rule, or a function that makes the policy. By default always.
-
-    Returns
-    -------
-    DataFrame
-        As there. A row whose chains have not mixed has ``mixed`` false, and comes last with no
-        estimates. If the untreated chains have not mixed, there are no shifts.
 
     Raises
     ------
@@ -161,26 +155,20 @@ def estimate_ranking(
     if modes is None and "mode" not in settings and not isinstance(task, Task):
         modes = ("off", "on")
     screen = _Screen(net, task, candidates, sizes, modes, settings)
-    plan, generator = screen.planner(method, when, "1"), np.random.default_rng(rng)
+    plan = screen.planner(method, when, lambda _, task: rule_policy(task, "1"))
+    questions = screen.questions(start, horizon)
+    seeds = np.random.default_rng(rng).integers(2**63, size=len(questions))
 
-    def simulate(question: Question, jobs: list[Any], begin: int, end: int) -> list[Outcome]:
-        return [
-            estimate(question, screen.sampling, seed, one and plan(question.net, one), one)
-            for one, seed in jobs[begin:end]
-        ]
+    def simulate(i: int) -> Outcome:
+        return estimate(questions[i], screen.sampling, seeds[i], plan(questions[i]))
 
-    outcomes: list[list[Outcome]] = []
-    with progress_bar("screening", len(screen.nets) * len(screen.tasks), "choices") as advance:
-        for question in screen.questions(start, horizon):
-            seeds = generator.integers(2**63, size=1 + len(screen.tasks))
-            jobs = list(zip([None, *screen.tasks], seeds, strict=True))
-            own = simulate(question, jobs, 0, 1)
-            while batch := jobs[len(own) : len(own) + _BATCH]:
-                own += sum(in_parallel(simulate, len(batch), LARGE, question, batch), [])
-                advance(len(batch))
-            outcomes.append(own)
-    if all(outcome.trouble for own in outcomes for outcome in own):
-        raise checks.NotConvergedError(outcomes[0][0].trouble)
+    outcomes = [simulate(0)]  # alone, so that a mistake is refused before any thread starts
+    with progress_bar("screening", len(questions) - 1, "choices") as advance:
+        while batch := range(len(outcomes), len(questions))[:_BATCH]:
+            outcomes += parallel_map(simulate, batch)
+            advance(len(batch))
+    if all(outcome.trouble for outcome in outcomes):
+        raise checks.NotConvergedError(outcomes[0].trouble)
     return screen.table(outcomes, untreated)
 
 
@@ -192,7 +180,7 @@ class _Screen:
     ) -> None:
         self.nets, self.several = list(named_networks(net).values()), not isinstance(net, PBN)
         own = {name: settings.pop(name) for name in Sampling.NAMES if name in settings}
-        self.sampling = Sampling.named(own)
+        self.sampling = Sampling.named(**own)
         self.timing = {name: settings.pop(name) for name in Timing._fields if name in settings}
         if task is None and (task := settings.pop("undesirable", None)) is None:
             raise InputError("ranking needs a task, or the rule that holds in undesirable states")
@@ -215,23 +203,28 @@ class _Screen:
             require_problem(one, self.tasks[0])
 
     def questions(self, start: Start, horizon: int | None) -> list[Question]:
-        return [Question(net, list(self.named.values()), start, horizon) for net in self.nets]
+        """Network by network, one for no treatment and then one for each choice."""
+        rules, pairs = list(self.named.values()), product(self.nets, [None, *self.tasks])
+        return [Question(net, rules, start, horizon, task=task) for net, task in pairs]
 
-    def planner(self, method: Method | None, when: str | None, usual: str | None) -> Method:
-        """What makes each choice's policy. ``usual`` says when to treat if nothing else does."""
+    def planner(self, method: Method | None, when: str | None, usual: Method) -> Callable:
+        """What makes each question's policy: the rule, the method, or else the usual method."""
         if method and when is not None:
             raise InputError("give a method or a rule for when to treat, not both")
 
-        def plan(net: PBN, task: Task) -> AnyPolicy:
-            rule = None if method else when or usual
-            policy = rule_policy(task, rule) if rule else (method or optimal_policy)(net, task)
+        def plan(question: Question) -> AnyPolicy | None:
+            if (task := question.task) is None:
+                return None
+            policy = rule_policy(task, when) if when else (method or usual)(question.net, task)
             return Protocol(policy, **self.timing) if self.timing else policy
 
         return plan
 
-    def table(self, outcomes: list[list[Outcome]], untreated: bool) -> pd.DataFrame:
+    def table(self, outcomes: list[Outcome], untreated: bool) -> pd.DataFrame:
         names = list(self.named) if self.listed else []
-        return ranking_table(self.tasks, outcomes, names, untreated, self.several)
+        n = 1 + len(self.tasks)
+        by_network = [outcomes[first : first + n] for first in range(0, len(outcomes), n)]
+        return ranking_table(self.tasks, by_network, names, untreated, self.several)
 
 
 def _choices(genes: Sequence[str], sizes: Any, modes: Sequence[str]) -> list[tuple]:

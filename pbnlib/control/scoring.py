@@ -55,10 +55,10 @@ def evaluate(
     0.98
     """
     question = Question.of(net, task, start, horizon)
-    Sampling.named(sampling)
-    require_room(net, task if isinstance(task, Task) else None, 120 * net.n_layers)
+    Sampling.named(**sampling)
+    require_room(net, question.task, 120 * net.n_layers)
     untreated = solve(question)
-    return (untreated if policy is None else solve(question, policy, task)).against(untreated)
+    return (untreated if policy is None else solve(question, policy)).against(untreated)
 
 
 def controlled_steady_state(
@@ -73,15 +73,13 @@ def controlled_steady_state(
     >>> pbn.controlled_steady_state(net, task, pbn.rule_policy(task, "B")).round(2)
     array([0.98, 0.01, 0.01, 0.  ])
     """
-    shares = _occupancy(Question.of(net, task, start, None), policy, task).mass
+    shares = _occupancy(Question.of(net, task, start, None), policy).mass
     return shares.reshape(net.n_layers, -1).sum(axis=0)
 
 
-def solve(
-    question: Question, policy: AnyPolicy | None = None, task: Task | str | None = None
-) -> Outcome:
+def solve(question: Question, policy: AnyPolicy | None = None) -> Outcome:
     """The exact outcome of a policy, or of no treatment."""
-    net, found = question.net, _occupancy(question, policy, task)
+    net, found = question.net, _occupancy(question, policy)
     shares = found.mass.reshape(net.n_layers, -1).sum(axis=0)
     masses = [shares[tabulate([rule], net.genes) > 0].sum() for rule in question.conditions]
     masses, rates = (np.clip(own, 0, 1)[:, None] for own in (masses, found.rates))
@@ -94,7 +92,7 @@ class _Occupancy(NamedTuple):
     error: float = 1e-14
 
 
-def _occupancy(question: Question, policy: AnyPolicy | None, task: Task | str | None) -> _Occupancy:
+def _occupancy(question: Question, policy: AnyPolicy | None) -> _Occupancy:
     """Where the cells spend their time, and how much of it under treatment."""
     net, start, horizon = question.net, question.start, question.horizon
     if policy is None and horizon is None and question.discount is None:
@@ -103,7 +101,8 @@ def _occupancy(question: Question, policy: AnyPolicy | None, task: Task | str | 
     if policy is None:
         policy, task = RulePolicy(("0",), net.genes[:1], "flip"), Task("0", net.genes[0])
     else:
-        task = question.task_of(policy, task)
+        question.require_fit(policy)
+        task = question.task or Task("0", policy.control, mode=policy.mode)
     require_room(net, task, 140 * net.n_layers)
     part, first = reachable(net, start)
     readings, duration = Readings(net, task, policy, part), policy.timing.duration

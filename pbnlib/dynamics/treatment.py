@@ -82,7 +82,7 @@ class Readings:
         steady = policy.at(0) is policy
         self.table = chain_table(policy.at(0), net)
         self.options = np.union1d(0, _used(self.table)) if steady else task.actions
-        n_pending = -(-delay // interval)
+        n_pending = policy.timing.n_pending
         self.n_memories = len(self.options) ** n_pending
         if delay and len(self.options) * self.n_memories > MAX_HISTORIES:
             raise checks.TooLargeError(
