@@ -1,24 +1,25 @@
 """Write what a block of cells runs: a network's update, a treatment, a reading and a watch."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, count
+from itertools import chain, count, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import checks
-from ..model.logic import outputs
+from ..model.logic import tabulate
 from ..model.network import PBN, once_a_network
 from ..model.rules import GENE, Rule
-from ..model.states import state_bits
 from ..model.task import MAX_CONTROL_GENES, Mode, blocked_genes, gene_modes, treat
 from . import blocks
 from .circuit import OFF, Circuit, negated
 
 NO_ROWS, NO_CODE = np.empty(0, np.int64), np.empty((0, 4), np.int64)
-_NO_TABLES = blocks.Tables(NO_ROWS, np.empty(0, np.uint32), np.empty(0), NO_CODE, NO_ROWS, 0, 0)
+_NO_TABLES = blocks.Tables(NO_CODE.astype(np.uint32), np.empty(0, np.uint8), np.empty((0, 0)))
 _FEW_RULES = 32  # gates for so few are fast even in one cell
+_MAX_ENTRIES = 2**26  # of all truth tables together
 
 
 class Layout(NamedTuple):
@@ -48,21 +49,31 @@ def layout(net: PBN) -> Layout:
     return Layout(net.genes, genes, contexts, contexts.stop, actions, own, wanted)
 
 
-def mark_gaps(net: PBN) -> tuple[float, np.ndarray]:
-    """The mean gap between marks if all genes had the largest p, and each one's share of that p."""
-    p = net.mark_probabilities
+@once_a_network
+def noise(net: PBN) -> blocks.Noise:
+    """The network's chances, as the kernels take them."""
+    p, instead = net.mark_probabilities, net.noise == "instead"
     with np.errstate(divide="ignore"):
-        return 1 / np.abs(np.log1p(-p.max())), p / (p.max() or 1)
+        marks = 1 / np.abs(np.log1p(-p.max())), p / (p.max() or 1), instead
+    contexts = np.cumsum(net.weights)[:-1], net.redraw_probability
+    return blocks.Noise(
+        net.updates_per_step, *contexts, *marks, net.dropped_calm if instead else 1.0
+    )
 
 
 def step(net: PBN, n_cells: int) -> blocks.Step:
     """A step by the faster of two ways.
 
     Gates work out every rule for a whole block, and tables only the rule whose turn it is in each
-    cell. One rule of the first kind costs about as much as one turn of the second.
+    cell. A rule's gates cost as much as three asynchronous turns, or half as many if a turn must
+    draw its context or choice.
     """
-    n_turns = min(n_cells, blocks.CELLS) * (net.n_genes if net.update == "synchronous" else 1)
-    return _by_tables(net) if _count_rules(net) >= max(n_turns, _FEW_RULES) else _by_gates(net)
+    n_rules, size = _count_rules(net), min(n_cells, blocks.CELLS)
+    if net.update == "synchronous":
+        by_tables = n_rules >= max(size * net.n_genes, _FEW_RULES)
+    else:
+        by_tables = n_rules * (3.5 if n_rules == net.n_genes else 1.5) >= size
+    return _by_tables(net) if by_tables else _by_gates(net)
 
 
 @once_a_network
@@ -85,7 +96,7 @@ def _by_gates(net: PBN) -> blocks.Step:
         wanted[rows.wanted[g]] = circuit.select([2 * c for c in rows.contexts], results)
         seats.append((row, rows.wanted[g], *turn_rows[g % net.updates_per_step]))
     places = blocks.WORDS * np.array(seats, np.uint32).reshape(-1, 4)
-    return _with_noise(net, _NO_TABLES, circuit.code(wanted), turns, places)
+    return _with_noise(net, rows.wanted.stop, _NO_TABLES, circuit.code(wanted), turns, places)
 
 
 def _turns(net: PBN) -> tuple[np.ndarray, list[tuple[int, int]]]:
@@ -108,31 +119,44 @@ def _turns(net: PBN) -> tuple[np.ndarray, list[tuple[int, int]]]:
 
 @once_a_network
 def _by_tables(net: PBN) -> blocks.Step:
-    rows, width, names = layout(net), blocks.TABLE_INPUTS, tuple("abcdef")
-    each_gene = [choices for context in net.contexts for choices in context]
+    rows, n, idle = layout(net), net.n_genes, [(Rule.parse("0"), 1.0)]
+    each_gene = [choices for context in net.contexts for choices in (*context, idle)]
     most, old = max(map(len, each_gene)), rows.wires()
-    small, inputs, edges, codes, free = [], [], [], [], count(rows.wanted.stop)
-    n_large = sum(len(rule.inputs) > width for choices in each_gene for rule, _ in choices)
-    for choices in each_gene:
-        circuit, large, padding = Circuit(rows.wanted.stop + n_large), {}, most - len(choices)
-        edges += [*accumulate(weight for _, weight in choices[:-1])] + [1.0] * (1 + padding)
-        for rule in [rule for rule, _ in choices] + [Rule.parse("0")] * padding:
-            read = [old[gene] // 2 for gene in rule.inputs]
-            if len(read) > width:
-                read = [next(free)]
-                large[read[0]], rule = circuit.rule(rule, old), Rule.parse("a")
-            small.append(Rule(names[: len(read)], rule.instructions))
-            inputs += read + [0] * (width - len(read))
-        codes.append(circuit.code(large) if large else NO_CODE)
-    truth = outputs(small, names[::-1], state_bits(np.arange(2**width), width))
-    values = np.packbits(truth, bitorder="little").view(np.int64)
-    lookup = values, blocks.WORDS * np.array(inputs, np.uint32), np.array(edges)
-    code = np.concatenate(codes), np.cumsum([0, *map(len, codes)])
-    tables = blocks.Tables(*lookup, *code, net.n_contexts, most)
-    return _with_noise(net, tables, NO_CODE, NO_CODE, NO_CODE.astype(np.uint32))
+    each_gene = [
+        [*choices, *[(choices[-1][0], 0)] * (most - len(choices))] for choices in each_gene
+    ]
+    edges = np.cumsum([[weight for _, weight in choices] for choices in each_gene], axis=1)
+    listed = [choices[i][0] for i in range(most) for choices in each_gene]
+    # Turns come in no order, so reading zeros is faster than guessing where each rule ends.
+    usual = np.quantile([len(rule.inputs) for rule in listed], 0.9) * (net.updates_per_step > 1)
+    least, values, starts = min(int(usual), blocks.TABLE_INPUTS), bytearray(), {}
+
+    def record(target: int, rule: Rule, read: list[int]) -> list[int]:
+        if (form := (len(read), rule.instructions)) not in starts:
+            starts[form] = len(values)
+            values.extend(tabulate([rule], rule.inputs).astype(np.uint8))
+        return [target, starts[form], max(len(read), least), *reversed(read)]
+
+    records, parts, n_rows = [], [], rows.wanted.stop
+    targets = [n if gene in net.inputs else g for g, gene in enumerate(net.genes)] + [n]
+    for rule, target in zip(listed, cycle(targets)):
+        if len(rule.inputs) <= (blocks.TABLE_INPUTS if len(values) < _MAX_ENTRIES else 6):
+            records.append(record(target, rule, [old[gene] // 2 for gene in rule.inputs]))
+            continue
+        circuit = Circuit(rows.wanted.stop)
+        gates = (circuit.code({rows.wanted[0]: circuit.rule(rule, old)}) // blocks.WORDS).tolist()
+        records.append([target, len(listed) + len(parts), blocks.TABLE_INPUTS + len(gates)])
+        for row, on, a, b in gates:
+            gate = Rule.parse(f"on & {'!' * (a < 0)}a | !on & {'!' * (b < 0)}b")
+            parts.append(record(row, gate, [on, max(a, ~a), max(b, ~b)]))
+            n_rows = max(n_rows, row + 1)
+    width = 3 + 3 * math.ceil(np.clip(max(own[2] for own in records), 1, blocks.TABLE_INPUTS) / 3)
+    rules = np.array([own + [0] * (width - len(own)) for own in records + parts], np.uint32)
+    tables = blocks.Tables(rules, np.array(values), edges.T[:-1].copy())
+    return _with_noise(net, n_rows, tables, NO_CODE, NO_CODE, NO_CODE.astype(np.uint32))
 
 
-def _with_noise(net: PBN, *rules: Any) -> blocks.Step:
+def _with_noise(net: PBN, n_rows: int, *rules: Any) -> blocks.Step:
     rows = layout(net)
     circuit = Circuit(rows.wanted.stop)
     switches, drawn = circuit.coin(net.redraw_probability), circuit.one_of(net.weights)
@@ -142,8 +166,7 @@ def _with_noise(net: PBN, *rules: Any) -> blocks.Step:
     }
     if _stalled_row(net):
         new[rows.marked] = circuit.any([2 * rows.marked, circuit.coin(1 - net.dropped_calm)])
-    marks = (*mark_gaps(net), rows.marked, _stalled_row(net))
-    return blocks.Step(net.updates_per_step, circuit.n_rows, *marks, circuit.code(new), *rules)
+    return blocks.Step(noise(net), n_rows, rows.marked, circuit.code(new), *rules)
 
 
 def _stalled_row(net: PBN) -> int:
@@ -156,18 +179,22 @@ def effects(
 ) -> tuple[np.ndarray, ...]:
     """What actions do: the arrays of a :class:`blocks.Treatment`."""
     circuit, modes = Circuit(rows.wanted.stop), gene_modes(control, mode)
-    begin, block, unblock, own_rows = {}, {}, {}, np.array(rows.genes, np.uint32)
+    begin, block, unblock, forced = {}, {}, {}, []
     for j, g in enumerate(checks.positions(control, rows.names)):
-        row, own = rows.genes[g], rows.own[j]
+        row, action, own = rows.genes[g], rows.actions[j], rows.own[j]
         changed = circuit.choose(2 * row, treat(1, 1, modes[j]), treat(0, 1, modes[j]))
-        value = circuit.choose(2 * rows.actions[j], changed, 2 * row)
-        if control[j] in blocked_genes(control, mode, update, inputs):
-            block[own], block[row], unblock[row] = 2 * row, value, 2 * own
-            own_rows[g] = row if control[j] in inputs else own  # so an input's rule changes nothing
-        else:
+        value = circuit.choose(2 * action, changed, 2 * row)
+        if control[j] not in blocked_genes(control, mode, update, inputs):
             begin[row] = value
+        elif modes[j] == "flip":
+            block[row] = unblock[row] = value
+        else:
+            block[own], block[row] = 2 * row, value
+            unblock[row] = circuit.choose(2 * action, 2 * own, 2 * row)
+            forced.append((g, action, own))
     lasts = np.array([how != "flip" for how in modes], bool)
-    return lasts, blocks.WORDS * own_rows, *map(circuit.code, (begin, block, unblock))
+    codes = map(circuit.code, (begin, block, unblock))
+    return lasts, np.array(forced, np.int64).reshape(-1, 3), *codes
 
 
 @lru_cache(maxsize=64)

@@ -18,10 +18,12 @@ from ..running import kernel
 WORDS = 8
 CELLS = 64 * WORDS
 USED_ROW, _UNDECIDED_ROW, FIRST_GENE_ROW = 1, 2, 3  # the first marks the places that hold a cell
-TABLE_INPUTS = 6  # a truth table of so many inputs fills one word
+TABLE_INPUTS = 15  # a rule with more is looked up in parts
+# The columns of a rule: what it sets, where its table starts, and how many and which rows it reads.
+_GENE, _TABLE, _WIDTH, _INPUTS = range(4)
 
 _ZERO, _ONE, _ONES = np.uint64(0), np.uint64(1), ~np.uint64(0)
-_THREE, _GOLDEN = np.uint64(3), np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _WORD = ir.IntType(64)
 _ROW = ir.VectorType(_WORD, WORDS)
 _intrinsic: Any = intrinsic  # Numba supplies the first argument, which a type checker cannot know
@@ -29,27 +31,32 @@ _intrinsic: Any = intrinsic  # Numba supplies the first argument, which a type c
 _INNER = {"_nrt": False, "error_model": "numpy", "forceinline": True}
 
 
-class Tables(NamedTuple):
-    """The rules, to be looked up cell by cell. They are numbered by context, gene and choice."""
+class Noise(NamedTuple):
+    """What is left to chance in one update."""
 
-    values: np.ndarray  # a word for each rule
-    inputs: np.ndarray  # where their rows begin in the block's words, lowest bit first
-    edges: np.ndarray  # the chance of this choice or an earlier one
-    code: np.ndarray  # works out a rule with too many inputs, whose table then reads the result
-    code_starts: np.ndarray
-    n_contexts: int
-    n_choices: int
+    n_updates: int  # in a step
+    context_edges: np.ndarray  # cumulative weights, without the last
+    redraw: float
+    mean_gap: float  # between candidate marks, counted in genes, if all had the largest p
+    acceptance: np.ndarray  # a gene's p over the largest
+    instead: bool
+    calm: float  # the chance that no dropped gene stalls the rules
+
+
+class Tables(NamedTuple):
+    """The rules, to be looked up cell by cell. One more gene takes the turns that do nothing."""
+
+    rules: np.ndarray  # by choice, context and gene; and then the parts of the widest rules
+    values: np.ndarray  # the truth tables, end to end
+    edges: np.ndarray  # for each choice but the last, the chance of it or an earlier one
 
 
 class Step(NamedTuple):
     """What a network does to a block in one step: by ``tables``, or else by the last three."""
 
-    n_updates: int
+    noise: Noise
     n_rows: int  # that have a name; code may use more
-    mean_gap: float  # between candidate marks, at the largest p
-    acceptance: np.ndarray  # a gene's p over the largest
     marked_row: int  # the cells that have any mark
-    stalled_row: int  # the cells whose rules wait
     switch: np.ndarray  # code that redraws the contexts, and adds the marks of dropped genes
     tables: Tables
     rules: np.ndarray  # code for the value that each gene's rule wants
@@ -64,7 +71,7 @@ class Treatment(NamedTuple):
     delay: int
     first_row: int  # of the actions, a row a control gene
     lasts: np.ndarray  # for each of them, whether it holds until the next action
-    own_places: np.ndarray  # where each gene's own value begins while the rules act
+    forced: np.ndarray  # for each blocked gene that is forced: it, its action's row, its own row
     begin: np.ndarray  # code that moves the cells to their twins
     block: np.ndarray  # code that shows the rules the treated values of blocked genes
     unblock: np.ndarray  # and that gives those genes their own values back
@@ -111,11 +118,17 @@ def advance(
     stop: int,
 ) -> None:
     """Take blocks ``start`` up to ``stop`` through the steps ``first`` up to ``last`` of a run."""
-    codes = step.switch, step.tables.code, step.rules, step.turns, treatment.begin, treatment.block
+    codes = step.switch, step.rules, step.turns, treatment.begin, treatment.block, treatment.unblock
     words = _work_space(step.n_rows, codes + (decision.code, watch.code))
-    rows = words.reshape(-1, WORDS)
-    flips = np.empty(len(step.acceptance) * 3 * min(CELLS, n_cells) + 1, np.uint32)
-    spare = np.empty(max(64, len(step.acceptance)), np.int64)
+    rows, n = words.reshape(-1, WORDS), len(step.noise.acceptance)
+    marks, spare = np.empty(n * min(CELLS, 2 * n_cells), np.uint32), np.empty(max(64, n), np.int64)
+    room = (
+        rows.view(np.uint8),
+        np.zeros((3, step.n_rows // 64 * 64 + 64), np.uint8),  # eight cells; one before and after
+        np.empty(max(n, step.noise.n_updates), np.uint32),  # the rule of each turn
+        np.arange(FIRST_GENE_ROW, FIRST_GENE_ROW + n + 1, 1, np.uint32),  # each gene's own row
+    )
+    room[3][n] = _UNDECIDED_ROW
     for block in range(start, stop):
         size, (noise, lots) = min(CELLS, n_cells - block * CELLS), streams[block]
         n_words, pending = (size + 63) // 64, queue[block]
@@ -124,8 +137,7 @@ def advance(
         for t in range(first, last):
             if len(pending):
                 lots = _treat(treatment, decision, pending, began + t, rows, size, spare, lots)
-            for _ in range(step.n_updates):
-                noise = _update(step, treatment, rows, words, size, flips, noise)
+            noise = _step(step, treatment, rows, words, size, marks, room, noise)
             _run(watch.code, rows, size, noise)
             _count(watch.counted_rows, rows, n_words, weight, watch.totals, block * CELLS)
             weight *= watch.discount
@@ -137,7 +149,7 @@ def advance(
                 _spell(words[FIRST_GENE_ROW * WORDS :], block, watch.states, t + 1, spare)
                 for j in range(len(treatment.lasts)):
                     for cell in range(size):
-                        on = _value(rows[treatment.first_row + j], cell >> 6, cell & 63)
+                        on = (np.int64(rows[treatment.first_row + j, cell >> 6]) >> (cell & 63)) & 1
                         watch.actions[block * CELLS + cell, t] += on << len(treatment.lasts) - 1 - j
         _copy(rows, blocks[block], blocks.shape[1])
         streams[block, 0], streams[block, 1] = noise, lots
@@ -182,90 +194,150 @@ def _treat(
 
 
 @kernel(**_INNER)
-def _update(
+def _step(
     step: Step,
     treatment: Treatment,
     rows: np.ndarray,
     words: np.ndarray,
     size: int,
-    flips: np.ndarray,
+    marks: np.ndarray,
+    room: tuple[np.ndarray, ...],
     stream: np.uint64,
 ) -> np.uint64:
     """Mark, switch, let the rules act on what the treatment shows them, and flip the marked."""
-    n_flips, stream = _draw_marks(step, rows, size, flips, stream)
-    stream = _run(step.switch, rows, size, stream)
-    _run(treatment.block, rows, size, stream)
-    stream = _run(step.rules, rows, size, stream)
-    if len(step.tables.values):
-        n_flips, stream = _take_turns(
-            step, treatment.own_places, rows, words, size, flips, n_flips, stream
-        )
-    _run(treatment.unblock, rows, size, stream)
-    stream = _run(step.turns, rows, size, stream)
-    for i in range(len(step.seats)):
-        gene, wanted = step.seats[i, 0], step.seats[i, 1]
-        _choose(rows, wanted, step.seats[i, 2], wanted, gene)
-        _choose(rows, gene, step.seats[i, 3], wanted, gene)
-    for i in range(n_flips):
-        words[FIRST_GENE_ROW * WORDS + (flips[i] >> 6)] ^= _ONE << np.uint64(flips[i] & 63)
+    by_tables = len(step.tables.rules) > 0
+    n_marks, apart = 0, by_tables and step.noise.n_updates > 1  # then each cell draws its own noise
+    for _ in range(1 if apart else step.noise.n_updates):
+        if not apart:
+            n_marks, stream = _draw_marks(step, rows, size, marks, stream)
+            stream = _run(step.switch, rows, size, stream)
+        _run(treatment.block, rows, size, stream)
+        stream = _run(step.rules, rows, size, stream)
+        if by_tables:
+            stream = _cell_by_cell(step, treatment.forced, size, room, stream)
+        _run(treatment.unblock, rows, size, stream)
+        stream = _run(step.turns, rows, size, stream)
+        for i in range(len(step.seats)):
+            gene, wanted = step.seats[i, 0], step.seats[i, 1]
+            _choose(rows, wanted, step.seats[i, 2], wanted, gene)
+            _choose(rows, gene, step.seats[i, 3], wanted, gene)
+        for i in range(n_marks):
+            words[FIRST_GENE_ROW * WORDS + (marks[i] >> 6)] ^= _ONE << np.uint64(marks[i] & 63)
     return stream
 
 
 @kernel(**_INNER)
-def _take_turns(
-    step: Step,
-    own_places: np.ndarray,
-    rows: np.ndarray,
-    words: np.ndarray,
-    size: int,
-    flips: np.ndarray,
-    n_flips: int,
-    stream: np.uint64,
-) -> tuple[int, np.uint64]:
-    """Look up the rule of each gene whose turn it is, and list the genes that it would change."""
-    values, inputs, edges, code, code_starts, n_contexts, n_choices = step.tables
-    n = len(own_places)
-    for cell in range(size):
-        column, bit = words[cell >> 6 :], cell & 63
-        if _value(column, step.stalled_row * WORDS, bit):
-            continue
-        context, first, last = 0, 0, n
-        for c in range(1, n_contexts):
-            context += c * _value(column, (FIRST_GENE_ROW + n + c) * WORDS, bit)
-        if step.n_updates > 1:
+def _cell_by_cell(
+    step: Step, forced: np.ndarray, size: int, room: tuple[np.ndarray, ...], stream: np.uint64
+) -> np.uint64:
+    """Spell each cell out as a byte a row, which stays in the cache for its whole step."""
+    octets, values, turns, places = room
+    eight, cell, after = values[0], values[1], values[2]
+    n_rows = forced[-1, 2] + 1 if len(forced) else step.marked_row + 1
+    padded = (n_rows + 15) // 16 * 16
+    for column in range((size + 7) // 8):
+        for row in range(n_rows):
+            eight[row] = octets[row, column]
+        for bit in range(min(8, size - 8 * column)):
+            mask = np.uint8(1 << bit)
+            for row in range(padded):
+                cell[row] = after[row] = np.uint8(eight[row] & mask) != 0
+            if step.noise.n_updates > 1:
+                for i in range(len(forced)):
+                    gene, action, own = forced[i, 0], forced[i, 1], forced[i, 2]
+                    places[gene] = own if cell[action] else FIRST_GENE_ROW + gene
+                stream = _update_in_turn(step, turns, places, after, stream)
+            elif not (step.noise.instead and cell[step.marked_row]):
+                stream = _draw_rules(step, turns, cell, len(turns), stream)
+                _apply(step.tables, turns, places, cell, after)
+            for row in range(padded):
+                eight[row] ^= mask if cell[row] != after[row] else np.uint8(0)
+        for row in range(n_rows):
+            octets[row, column] = eight[row]
+    return stream
+
+
+@kernel(**_INNER)
+def _update_in_turn(
+    step: Step, turns: np.ndarray, places: np.ndarray, cell: np.ndarray, stream: np.uint64
+) -> np.uint64:
+    """One cell's asynchronous step: the updates run unbroken from one mark to the next."""
+    noise, n = step.noise, len(places) - 1
+    stream = _draw_rules(step, turns, cell, n, stream)
+    done, place = 0, -1
+    while done <= len(turns):
+        place, stream = _next_mark(noise, place, n * len(turns), 0, stream)
+        update, gene = divmod(place, n)
+        _apply(step.tables, turns[done : update + 1 - noise.instead], places, cell, cell)
+        if update < len(turns):
+            cell[places[gene]] ^= 1
+        done = update + 1
+    return stream
+
+
+@kernel(**_INNER)
+def _draw_rules(
+    step: Step, turns: np.ndarray, cell: np.ndarray, n: int, stream: np.uint64
+) -> np.uint64:
+    """Fill in the rule of each of a step's turns: draw its gene, then its context and choice."""
+    noise, contexts, context = step.noise, cell[FIRST_GENE_ROW + n : step.marked_row], 0
+    for c in range(len(contexts)):
+        context += c * contexts[c]
+    if noise.n_updates == 1:
+        for g in range(n):
+            turns[g] = context * (n + 1) + g
+    else:
+        span = min(noise.n_updates / noise.calm, 1e300)  # a stalled turn is no gene's
+        for i in range(len(turns)):
             stream += _GOLDEN
-            first = min(int(_uniform(stream) * step.n_updates), n)  # n stands for a dropped gene
-            last = min(first + 1, n)
-        if len(code):
-            starts = code_starts[context * n :]
-            _run(code[starts[first] : starts[last]], rows, size, stream)
-        for g in range(first, last):
-            rule = np.uint64(context * n + g)
-            if n_choices > 1:
-                stream, rule = stream + _GOLDEN, rule * np.uint64(n_choices)
-                for _ in range(n_choices - 1):
-                    rule += np.uint64(_uniform(stream) >= edges[rule])
-            at = rule * np.uint64(TABLE_INPUTS)
-            entry = _three_values(column, inputs, at, bit)
-            if inputs[at + _THREE]:  # few rules have more inputs
-                entry += 8 * _three_values(column, inputs, at + _THREE, bit)
-            flips[np.uint64(n_flips)] = g * CELLS + cell
-            n_flips += ((values[rule] >> entry) & 1) ^ _value(column, own_places[np.uint64(g)], bit)
-    return n_flips, stream
+            turns[i] = np.int32(min(_uniform(stream) * span, n))
+        contexts[context] = 0
+        for i in range(len(turns) if len(contexts) > 1 else 0):
+            stream += _GOLDEN
+            draw = _uniform(stream)
+            if draw < noise.redraw:
+                context = 0
+                for c in range(len(noise.context_edges)):
+                    context += draw >= noise.redraw * noise.context_edges[c]
+            turns[i] += context * (n + 1)
+        contexts[context] = 1
+    edges = step.tables.edges
+    for i in range(len(turns) if len(edges) else 0):
+        stream += _GOLDEN
+        draw, choice = _uniform(stream), 0
+        for c in range(len(edges)):
+            choice += draw >= edges[c, turns[i]]
+        turns[i] += choice * edges.shape[1]
+    return stream
+
+
+@kernel(**_INNER | {"forceinline": False})  # within its caller it would run short of registers
+def _apply(
+    tables: Tables, turns: np.ndarray, places: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> None:
+    """Look these rules up in one cell, one after another."""
+    for i in range(len(turns)):
+        rule = tables.rules[turns[i]]
+        entry = rule[_TABLE] + _three_inputs(before, rule, 0)
+        for k in range(3, TABLE_INPUTS, 3):
+            if len(rule) == _INPUTS + 3 or k >= rule[_WIDTH]:  # the first is tested just once
+                break
+            entry += _three_inputs(before, rule, k)
+        else:
+            for part in range(rule[_WIDTH] - TABLE_INPUTS):
+                own = tables.rules[np.uint64(rule[_TABLE] + part)]
+                entry = own[_TABLE] + _three_inputs(before, own, 0)
+                before[own[_GENE]] = tables.values[entry]
+        after[places[rule[_GENE]]] = tables.values[entry]
 
 
 @kernel(**_INNER)
-def _three_values(column: np.ndarray, places: np.ndarray, at: np.uint64, bit: int) -> int:
-    entry = 0
-    for i in range(3):
-        entry += _value(column, places[at + np.uint64(i)], bit) << i
-    return entry
-
-
-@kernel(**_INNER)
-def _value(column: np.ndarray, place: int, bit: int) -> Any:
-    """One cell's bit. An unsigned index spares the test for a negative one."""
-    return (np.int64(column[np.uint64(place)]) >> bit) & 1
+def _three_inputs(cell: np.ndarray, rule: np.ndarray, first: int) -> np.uint64:
+    """Their share of a table's entry. An unsigned index spares the test for a negative one."""
+    share = 0
+    for i in range(first, first + 3):
+        share += np.int64(cell[rule[np.uint64(_INPUTS + i)]]) << i
+    return np.uint64(share)
 
 
 @kernel(**_INNER)
@@ -355,24 +427,34 @@ def _uniform(stream: np.uint64) -> float:
 def _draw_marks(
     step: Step, rows: np.ndarray, size: int, marks: np.ndarray, stream: np.uint64
 ) -> tuple[int, np.uint64]:
-    """Marks are rare, so draw the gaps between them and not a coin for each gene of each cell."""
-    for w in range(WORDS):
-        rows[step.marked_row, w] = _ZERO
+    """List the marks of one update of a block, and note the cells that have any."""
+    _choose(rows, step.marked_row * WORDS, 0, 0, 0)
     shift = 0  # the cells of a gene take up the next power of two of places
     while (1 << shift) < size:
         shift += 1
-    n_marks, place = 0, -1
+    n_marks, place, end = 0, -1, len(step.noise.acceptance) << shift
+    while True:
+        place, stream = _next_mark(step.noise, place, end, shift, stream)
+        if place == end:
+            return n_marks, stream
+        cell = place & ((1 << shift) - 1)
+        rows[step.marked_row, cell >> 6] |= _ONE << np.uint64(cell & 63)
+        marks[n_marks] = (place >> shift) * CELLS + cell
+        n_marks += 1
+
+
+@kernel(**_INNER)
+def _next_mark(noise: Noise, place: int, end: int, shift: int, stream: np.uint64) -> Any:
+    """Marks are rare, so draw the gap to the next and not a coin for each place on the way."""
     while True:
         stream += _GOLDEN
-        place += 1 + int(min(-np.log(_uniform(stream)) * step.mean_gap, 1e18))
-        gene, cell = place >> shift, place & ((1 << shift) - 1)
-        if gene >= len(step.acceptance):
-            return n_marks, stream
+        place += 1 + int(min(-np.log(_uniform(stream)) * noise.mean_gap, 1e18))
+        if place >= end:
+            return end, stream
         stream += _GOLDEN
-        accepted = _uniform(stream) < step.acceptance[gene]
-        rows[step.marked_row, cell >> 6] |= np.uint64(accepted) << np.uint64(cell & 63)
-        marks[n_marks] = gene * CELLS + cell
-        n_marks += accepted
+        gene, n = place >> shift, len(noise.acceptance)
+        if _uniform(stream) < noise.acceptance[gene if gene < n else gene % n]:
+            return place, stream
 
 
 @kernel(**_INNER)

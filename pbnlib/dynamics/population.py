@@ -204,8 +204,9 @@ class Population:
 
     def _work_a_step(self) -> int:
         step = self._step
-        turns = 4 * self.n_cells * self.net.n_genes if len(step.tables.values) else 0
-        return turns + len(self.blocks) * step.n_updates * (len(step.rules) + len(step.seats) + 100)
+        if len(step.tables.rules):
+            return self.n_cells * (max(self.net.n_genes, step.noise.n_updates) + 100)
+        return len(self.blocks) * step.noise.n_updates * (len(step.rules) + len(step.seats) + 100)
 
     def _advance(
         self, decision: blocks.Decision, watch: blocks.Watch, first: int, last: int

@@ -4,25 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.network import PBN, once_a_network
+from ..model.network import PBN
 from ..model.policies import Policy
 from ..model.states import gene_bits
 from ..model.task import blocked_genes, gene_modes, treat
 from ..running import kernel
-from .block_code import NO_ROWS, mark_gaps
+from .block_code import NO_ROWS, noise
+from .blocks import Noise
 from .population import draws
 from .rule_map import successors
-
-
-class _Noise(NamedTuple):
-    context_edges: np.ndarray  # one row of cumulative weights, without the last
-    redraw: float
-    mean_gap: float  # scales the wait, counted in genes, for the next candidate mark
-    acceptance: np.ndarray  # a gene's p over the largest p
-    instead: bool
-    dropped_calm: float
-    updates_per_step: int
-    inputs: int  # their bits in a state
 
 
 class _Control(NamedTuple):
@@ -44,16 +34,9 @@ def walk(
     """The state numbers and the actions, a row a cell. ``contexts`` is brought up to date."""
     path = np.empty((len(first_states), n_steps + 1), np.int64)
     path[:, 0], actions = first_states, np.zeros((len(path), n_steps), np.int32)
-    _walk(successors(net), _noise(net), _control(net, policy), contexts, path, actions, rng)
+    inputs, control = int(gene_bits(net.inputs, net.genes).sum()), _control(net, policy)
+    _walk(successors(net), noise(net), inputs, control, contexts, path, actions, rng)
     return path, actions
-
-
-@once_a_network
-def _noise(net: PBN) -> _Noise:
-    edges, instead = np.cumsum(net.weights)[None, :-1].copy(), net.noise == "instead"
-    marks = (*mark_gaps(net), instead, net.dropped_calm if instead else 1.0)
-    inputs = int(gene_bits(net.inputs, net.genes).sum())
-    return _Noise(edges, net.redraw_probability, *marks, net.updates_per_step, inputs)
 
 
 def _control(net: PBN, policy: Policy | None) -> _Control:
@@ -85,14 +68,16 @@ def _gap(mean_gap: float, draw: float) -> int:
 @kernel(error_model="numpy")
 def _walk(
     table: np.ndarray,
-    noise: _Noise,
+    chances: Noise,
+    inputs: int,
     control: _Control,
     contexts: np.ndarray,
     path: np.ndarray,
     actions: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    context_edges, redraw, mean_gap, acceptance, instead, dropped_calm, n_updates, inputs = noise
+    n_updates, switch_edges, redraw, mean_gap, acceptance, instead, dropped_calm = chances
+    context_edges = switch_edges[None, :]
     chosen, edges, keep, toggle, blocked = control
     n = len(acceptance)
     wait = 1 << 61 if mean_gap == np.inf else _gap(mean_gap, rng.standard_exponential())

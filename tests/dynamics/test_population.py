@@ -208,6 +208,7 @@ def test_copies_meet_the_same_noise_under_any_policy(update, way, monkeypatch):
 @pytest.mark.parametrize("update", UPDATES)
 def test_long_rules_weighted_rules_and_dropped_genes_follow_the_matrix(update, way, monkeypatch):
     simulate_by(way, monkeypatch)
+    monkeypatch.setattr(block_code, "_MAX_ENTRIES", 500)  # so that some rules come in parts
     rng, genes = np.random.default_rng(0), list("ABCDEFGH")
 
     def rule():
@@ -231,10 +232,32 @@ def test_long_rules_weighted_rules_and_dropped_genes_follow_the_matrix(update, w
 
 
 def test_one_cell_of_a_large_network_follows_its_rules():
-    net = pbn.random_pbn(40, 1, 7, 0, rng=0)
-    states = pbn.simulate(net, 30, rng=0).states
-    expected = [pbn.holds(rule, net.genes, states[:-1]) for rule in net.rules().values()]
-    assert np.array_equal(states[1:].T, expected) and len(block_code.step(net, 1).tables.values)
+    rng, genes = np.random.default_rng(0), [f"x{i}" for i in range(40)]
+    reads = [rng.permutation(genes)[: 1 + i // 2] for i in range(40)]  # 1 to 20 inputs
+    terms = [["!" * rng.integers(2) + gene for gene in own] for own in reads]
+    rules = [f"sumgt({', '.join(own)}, {(len(own) - 1) // 2})" for own in terms]
+    net = pbn.PBN.from_rules(dict(zip(genes, rules, strict=True)))
+    for seed in range(20):
+        states = pbn.simulate(net, 5, rng=seed).states
+        assert np.array_equal(states[1:].T, [pbn.holds(rule, genes, states[:-1]) for rule in rules])
+    assert len(block_code.step(net, 1).tables.rules)
+
+
+@pytest.mark.parametrize("noise", ["instead", "after"])
+def test_every_gene_of_a_large_network_has_its_share_of_turns_and_marks(noise):
+    n, p, m = 300, 0.5, 4_000
+    rules = {f"x{i}": "1" for i in range(n)}
+    net = pbn.PBN.from_rules(rules, perturbation=p, noise=noise, update="asynchronous")
+    mark, turn = p / n, ((1 - p / n) ** n if noise == "instead" else 1) / n
+    on = 0.0
+    for _ in range(n):
+        set_on = on + (1 - on) * turn
+        flipped = on if noise == "instead" else set_on
+        on = set_on + mark * (1 - 2 * flipped)
+    ends = pbn.simulate(net, 1, rng=0, start=[0] * n, n_cells=m).states[1::2]
+    low, high = binom.interval(1 - 1e-8, m, on)
+    assert low <= ends.sum(axis=0).min() and ends.sum(axis=0).max() <= high
+    assert ends.mean() == pytest.approx(on, abs=2e-3)
 
 
 def test_pending_actions_stay_with_the_cells_when_they_are_joined():
