@@ -4,14 +4,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
+from timing import CLOCK, PEER_PYTHON, best_time
 
-PEER_PYTHON = Path(__file__).parents[1] / ".venv-peers/bin/python"
 N_CELLS, DURATION, THREADS = 10_000, 50, os.cpu_count()
 
 
@@ -26,15 +24,14 @@ def peer(rules, watched):
     config = "\n".join(f"{name} = {value};" for name, value in settings.items())
     model, times = cmaboss.MaBoSSSim(network_str=network, config_str=config), []
     while len(times) < 3 and sum(times) < 10:
-        began = time.perf_counter()
+        began = CLOCK()
         shares, _, names, *_ = model.run().get_nodes_probtraj()
-        times.append(time.perf_counter() - began)
+        times.append(CLOCK() - began)
     return min(times), dict(zip(names, shares.T.tolist(), strict=True))
 
 
 def beside_maboss():
     from population import published, title
-    from timing import best_time
 
     import pbnlib as pbn
 
@@ -65,12 +62,10 @@ def beside_maboss():
 
 
 def growth():
-    from timing import best_time
-
     import pbnlib as pbn
 
     print("\n| Genes | 1,024 cells, 20 steps | An update |\n" + "|---" * 3 + "|")
-    for n_genes in (50, 150, 500, 1500, 5000):
+    for n_genes in (15, 50, 150, 500, 1500, 5000):
         net = pbn.random_pbn(n_genes, 1, 3, 0, rng=1).replace(update="asynchronous")
         work = partial(pbn.probabilities_over_time, net, "x1", 20, n_cells=1024, rng=0)
         seconds = best_time(work, 0.5)[0]

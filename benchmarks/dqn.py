@@ -13,12 +13,11 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from timing import PEER_PYTHON
 
-PEER_PYTHON = Path(__file__).parents[1] / ".venv-peers" / "bin" / "python"
 TIMED_SEEDS = 3
 
 STEPS = 50_000
@@ -101,11 +100,11 @@ def run(python, side, seed):
     return json.loads(subprocess.check_output([python, __file__, "--one", side, str(seed)]))
 
 
-def main(n_seeds, peer_python):
+def main(n_seeds):
     from scipy import stats
 
     def both(seed):
-        return [run(sys.executable, "ours", seed), run(peer_python, "peer", seed)]
+        return [run(sys.executable, "ours", seed), run(PEER_PYTHON, "peer", seed)]
 
     timed = [both(seed) for seed in range(min(n_seeds, TIMED_SEEDS))]
     os.environ["OMP_NUM_THREADS"] = "1"  # the other seeds are not timed, so they share the cores
@@ -132,11 +131,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--times-only", action="store_true", help="two minutes instead of nine")
     parser.add_argument("--seeds", type=int, default=20, help="for the returns")
-    parser.add_argument("--peer-python", default=PEER_PYTHON, help="one with Stable-Baselines3")
     parser.add_argument("--one", nargs=2, metavar=("SIDE", "SEED"), help="of ours or peer, as JSON")
     args = parser.parse_args()
     if args.one:
         seconds, act = {"ours": ours, "peer": peer}[args.one[0]](int(args.one[1]))
         print(json.dumps([*seconds, mean_return(act)]))
     else:
-        main(TIMED_SEEDS if args.times_only else args.seeds, args.peer_python)
+        main(TIMED_SEEDS if args.times_only else args.seeds)

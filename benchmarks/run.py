@@ -13,12 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import wide
-from timing import best_time
+from timing import PEER_PYTHON, best_time
 
 import pbnlib as pbn
 
 HERE = Path(__file__).parent
-PEER_PYTHON = os.environ.get("PEER_PYTHON", HERE.parent / ".venv-peers/bin/python")
 TASK = pbn.Task("x1", "x2")
 SEEDS = (1, 2, 3)
 HELPERS = {"run", "timing"}

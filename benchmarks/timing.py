@@ -7,6 +7,7 @@ from pathlib import Path
 
 #: On a busy machine, set BENCH_CPU_TIME and use one thread.
 CLOCK = time.process_time if "BENCH_CPU_TIME" in os.environ else time.perf_counter
+PEER_PYTHON = os.environ.get("PEER_PYTHON", Path(__file__).parents[1] / ".venv-peers/bin/python")
 
 
 def best_time(work, seconds=2.0, runs=3):

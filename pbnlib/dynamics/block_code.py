@@ -137,7 +137,8 @@ def _by_tables(net: PBN) -> blocks.Step:
             values.extend(tabulate([rule], rule.inputs).astype(np.uint8))
         return [target, starts[form], max(len(read), least), *reversed(read)]
 
-    records, parts, n_rows = [], [], rows.wanted.stop
+    parts: list[list[int]] = []
+    records, n_rows = [], rows.wanted.stop
     targets = [n if gene in net.inputs else g for g, gene in enumerate(net.genes)] + [n]
     for rule, target in zip(listed, cycle(targets)):
         if len(rule.inputs) <= (blocks.TABLE_INPUTS if len(values) < _MAX_ENTRIES else 6):

@@ -126,7 +126,7 @@ def advance(
         rows.view(np.uint8),
         np.zeros((3, step.n_rows // 64 * 64 + 64), np.uint8),  # eight cells; one before and after
         np.empty(max(n, step.noise.n_updates), np.uint32),  # the rule of each turn
-        np.arange(FIRST_GENE_ROW, FIRST_GENE_ROW + n + 1, 1, np.uint32),  # each gene's own row
+        np.arange(FIRST_GENE_ROW, FIRST_GENE_ROW + n + 1).astype(np.uint32),  # each gene's own row
     )
     room[3][n] = _UNDECIDED_ROW
     for block in range(start, stop):
@@ -336,7 +336,7 @@ def _three_inputs(cell: np.ndarray, rule: np.ndarray, first: int) -> np.uint64:
     """Their share of a table's entry. An unsigned index spares the test for a negative one."""
     share = 0
     for i in range(first, first + 3):
-        share += np.int64(cell[rule[np.uint64(_INPUTS + i)]]) << i
+        share += cell[rule[np.uint64(_INPUTS + i)]] << i
     return np.uint64(share)
 
 
