@@ -183,7 +183,7 @@ def write_policy(policy: AnyPolicy, path: FilePath) -> None:
     with replacing(path) as draft:
         if extension == ".json":
             draft.write_text(json_format.format_policy(policy), encoding="utf-8", newline="\n")
-            _require_size(draft, MAX_POLICY_BYTES)
+            require_size(draft.stat().st_size, MAX_POLICY_BYTES)
         else:
             _export_table(policy, draft)
 
@@ -208,15 +208,15 @@ def _extension(path: FilePath, *known: str) -> str:
     return extension
 
 
-def _require_size(path: FilePath, limit: int) -> None:
-    if (size := os.path.getsize(path)) > limit:
-        raise InputError(f"{size:,} bytes are more than the limit of {limit >> 20:,} MiB")
-    checks.require_memory(12 * size, "reading this file", "")
+def require_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(f"its content is over the limit of {limit >> 20:,} MiB")
 
 
 def _read(path: Path, parse: Callable[[str], Result], limit: int, label: str = "") -> Result:
     try:
-        _require_size(path, limit)
+        require_size(size := path.stat().st_size, limit)
+        checks.require_memory(12 * size, "reading this file", "")
         return parse(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

@@ -92,8 +92,10 @@ def _has_genes_in_rows(cells: pd.DataFrame, time: str) -> bool:
 def _transposed(cells: pd.DataFrame, role: str) -> pd.DataFrame:
     """The header becomes the first column, which keeps its heading if that matches ``role``."""
     corner, *labels = cells.columns
-    body = pd.DataFrame(cells.iloc[:, 1:].to_numpy().T, range(2, len(labels) + 2))
-    body = body.infer_objects().copy()  # a copy joins the columns into blocks
+    if not labels:
+        raise InputError(f"the table has only the column {corner!r}, and so no samples")
+    grid = cells.iloc[:, 1:].to_numpy().T  # one type for all keeps thousands of genes in one block
+    body = pd.DataFrame(grid, range(2, len(labels) + 2), dtype=grid.dtype)
     body.insert(0, "label", labels)
     header = [corner if matches(role, corner) else "", *cells.iloc[:, 0].tolist()]
     return named(body.rename_axis("column"), header)

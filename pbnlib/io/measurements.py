@@ -119,10 +119,9 @@ def read_trajectories(
     notes: list[str] = []  # each becomes a warning
     n_unnamed = 0  # replicates that no column is known to name
     with _noting(problems):
-        times, replicates = samples.identify(cells, roles, origin, time, replicate)
+        times, replicates = samples.identify(cells, roles, origin, given)
         n_unnamed = 0 if roles["replicate"] else len(replicates.categories)
-    with _noting(problems):
-        doses = _doses(cells, roles["treatment"], control)
+    doses = _doses(cells, roles["treatment"], control, problems)
     others = cells.drop(columns=["", *layouts.with_roles(roles)], errors="ignore")
     if genes is None:
         problems += layouts.doubts(others, n_unnamed, layout)
@@ -190,22 +189,11 @@ def _gene_values(
         raise InputError(f"found {len(names):,} genes; choose 1 to {MAX_GENES:,} with genes=")
     checks.positions(names, cells.columns.tolist())  # each is there
     checks.gene_names(cells.columns[cells.columns.isin(names)].tolist())  # and only once
-    cells, errors = cells[list(names)], dict[str, str]()
-    is_number = np.array([dtype.kind in "biuf" for dtype in cells.dtypes.tolist()])
-    levels = np.full(cells.shape, np.nan)
-    levels[:, is_number] = cells.loc[:, is_number].to_numpy(float, na_value=np.nan)
-    for g in np.flatnonzero(~is_number):
-        try:
-            levels[:, g] = numbers(cells.iloc[:, g], _TEXT_ADVICE)
-        except InputError as error:
-            errors[names[g]] = str(error)
-    values = pd.DataFrame(levels, cells.index, cells.columns).dropna(axis=1, how="all")
-    if errors:
-        first, *others = errors
-        problems.append(errors[first] + f" (also in {listing(others)})" * bool(others))
-    elif values.empty:
+    n_problems = len(problems)
+    values = numbers(cells[list(names)], _TEXT_ADVICE, problems).dropna(axis=1, how="all")
+    if values.empty and len(problems) == n_problems:
         raise InputError("the table has no measurements")
-    if empty := cells.columns.drop(values.columns).tolist():
+    if empty := pd.Index(names).drop(values.columns).tolist():
         notes.append(f"genes with no values are left out: {listing(empty)}")
     return values
 
@@ -225,12 +213,14 @@ def _thresholds(
     return found.reindex(values.columns)
 
 
-def _doses(cells: pd.DataFrame, names: list[str], control: Any) -> pd.Series:
+def _doses(cells: pd.DataFrame, names: list[str], control: Any, problems: list[str]) -> pd.Series:
     """The action after each sample."""
     if len(control) and not names:
-        raise InputError("control needs a treatment column; name it with treatment=")
-    column = cells[names[0]] if names else pd.Series(0, cells.index)
-    doses = numbers(column, "give the action's number, or list the column in replicate=")
+        problems.append("control needs a treatment column; name it with treatment=")
+    if not names:
+        return pd.Series(0.0, cells.index)
+    advice = "give the action's number, or list the column in replicate="
+    doses = numbers(cells[names], advice, problems)[names[0]]
     if not len(control) and (doses > 0).any():
-        raise InputError(f"{column.name!r} records treatments; name the genes with control=")
-    return pd.Series(doses, cells.index, name=column.name)
+        problems.append(f"{doses.name!r} records treatments; name the genes with control=")
+    return doses

@@ -34,13 +34,10 @@ def is_time(label: str) -> bool:
 
 
 def identify(
-    cells: pd.DataFrame,
-    roles: dict[str, list[str]],
-    origin: list[pd.Series],
-    time: Any,
-    replicate: Any,
+    cells: pd.DataFrame, roles: dict[str, list[str]], origin: list[pd.Series], given: dict[str, Any]
 ) -> tuple[np.ndarray, pd.Categorical]:
     """Each row's time (or else its number) and replicate, given its table of ``origin``."""
+    time, replicate = given["time"], given["replicate"]
     labels = origin + [cells[name] for name in roles["replicate"]]
     if not roles["time"]:
         replicates = _replicates(labels, len(cells))

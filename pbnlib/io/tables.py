@@ -10,7 +10,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +17,17 @@ import numpy as np
 import pandas as pd
 
 from ..checks import InputError, existing_file
+from ..model.measured import listing
+from .files import require_size
 
 MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES = 2**30, 2**28  # unpacked
 MAX_COLUMNS = 100_000
 HEAD_ROWS = 200  # where the header and the separators are looked for
+_LONG_ROW = 10_000  # characters; such a row is no title, and counts as ten
 
 NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?"
 _FRACTION = r"[-+]?\d*[.,]\d+(e[-+]?\d+)?"
-_MISSING = ["", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None"]
+_MISSING = {"", "NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL", "None"}
 WORDS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
 WORDS |= {word.casefold(): np.nan for word in _MISSING}
 _DAMAGE = (csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
@@ -65,24 +67,42 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, [text(cell) for cell in cells]
 
 
-def numbers(column: pd.Series, advice: str) -> np.ndarray:
-    """A column as floats, with NaN where one is missing."""
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(float, na_value=np.nan)
-    codes, labels = distinct(column)
-    labels = [label.casefold() for label in labels]
-    for code, label in enumerate(labels):
-        if label not in WORDS and (not matches(NUMBER, label) or "," in label):
-            advice = _MARK_ADVICE if matches(r"[-+]?\d[\d.,\s']*", label) else advice
-            raise InputError(fault(column, np.argmax(codes == code), f"no number; {advice}"))
-    return np.array([WORDS.get(label, label) for label in labels], float)[codes]
+def numbers(cells: pd.DataFrame, advice: str, problems: list[str]) -> pd.DataFrame:
+    """The cells as floats, with NaN where one is missing and in all of a column that has text."""
+    is_number = np.array([dtype.kind in "biuf" for dtype in cells.dtypes.tolist()])
+    written = cells.loc[:, ~is_number].to_numpy(object)
+    codes, found = pd.factorize(written.ravel(order="F"))
+    codes = codes.reshape(written.shape, order="F")
+    meanings, unread = _meanings(np.append(found, ""))  # a missing cell has the code -1
+    is_text = unread[codes]
+    if len(faulty := np.flatnonzero(~is_number)[is_text.any(axis=0)]):
+        column, others = cells.iloc[:, faulty[0]], cells.columns[faulty[1:]].tolist()
+        row = is_text.T.argmax() % len(cells)
+        advice = _MARK_ADVICE if matches(r"[-+]?\d[\d.,\s']*", text(column.iloc[row])) else advice
+        advice += f" (also in {listing(others)})" if others else ""
+        problems.append(fault(column, row, f"no number; {advice}"))
+    values = np.empty(cells.shape, order="F")
+    values[:, is_number] = cells.loc[:, is_number].to_numpy(float, na_value=np.nan)
+    values[:, ~is_number] = np.where(is_text.any(axis=0), np.nan, meanings[codes])
+    return pd.DataFrame(values, cells.index, cells.columns, copy=False)
+
+
+def _meanings(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number that each cell stands for, and whether it is text that stands for none."""
+    values = pd.to_numeric(cells, "coerce").astype(float)
+    unread = np.isnan(values)
+    words = [text(cell).casefold() for cell in cells[unread]]
+    values[unread] = pd.to_numeric([WORDS.get(word, word) for word in words], "coerce")
+    unread[unread] = [word not in WORDS for word in words]
+    return values, unread & np.isnan(values)
 
 
 def named(cells: pd.DataFrame, header: Iterable[Any], decimal: str | None = None) -> pd.DataFrame:
     """The cells under this header, with decimal points, and without unused columns."""
     if decimal == ",":
         header = map(_with_point, header)
-        cells = cells.apply(lambda c: c.map(_with_point) if c.dtype.kind == "O" else c)
+        for i in np.flatnonzero([dtype.kind == "O" for dtype in cells.dtypes]):
+            cells.isetitem(i, cells.iloc[:, i].map(_with_point))
     names = ["" if matches(r"Unnamed: \d+", name) else name for name in map(text, header)]
     used = [i for i, name in enumerate(names) if name or cells.iloc[:, i].notna().any()]
     kept = [names[i] or ("" if i == used[0] else f"unnamed {i + 1}") for i in used]
@@ -121,15 +141,15 @@ def _content(path: Path, sheet: str | int | None, mark: str | None) -> bytes:
     if (suffix := path.suffix.lower()) in (".xls", ".xlsb", ".ods", ".numbers", ".zip"):
         raise InputError(f"{suffix} files are not read; save it as .xlsx or .csv")
     if suffix not in (".xlsx", ".xlsm"):
-        _require_size(path.stat().st_size, MAX_TEXT_BYTES)
+        require_size(path.stat().st_size, MAX_TEXT_BYTES)
         content = bytearray()
         with (gzip.open if suffix == ".gz" else open)(path, "rb") as file:
             while block := file.read(2**20):  # a larger read would reserve all that it asks for
                 content += block
-                _require_size(len(content), MAX_TEXT_BYTES)
+                require_size(len(content), MAX_TEXT_BYTES)
         return bytes(content.partition(b"!series_matrix_table_end")[0])  # GEO's last line
     with zipfile.ZipFile(path) as archive:
-        _require_size(sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES)
+        require_size(sum(part.file_size for part in archive.infolist()), MAX_WORKBOOK_BYTES)
     sheets = None if sheet is None else [sheet]
     found = pd.read_excel(path, sheets, header=None, dtype=object, na_filter=False)
     if len(filled := [name for name, grid in found.items() if grid.size]) > 1:
@@ -140,31 +160,29 @@ def _content(path: Path, sheet: str | int | None, mark: str | None) -> bytes:
     return grid.to_csv(sep="\t", header=False, index=False).encode()
 
 
-def _require_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise InputError(f"it is over the limit of {limit >> 20:,} MiB, unpacked")
-
-
 def _parse(
     content: bytes, labels: str, top: int | None, sep: str | None, mark: str | None, encoding: str
 ) -> pd.DataFrame:
     """The table whose header is row ``top``. What stands under or after ``labels`` stays text."""
-    file, lines = io.TextIOWrapper(io.BytesIO(content), encoding), []
-    for line in file:  # A GEO series matrix describes itself at length, in lines that start with !
+    lines, room = [], HEAD_ROWS
+    for line in io.TextIOWrapper(io.BytesIO(content), encoding):
+        # A GEO series matrix describes itself at length, in lines that start with !
         lines.append("\n" if line.startswith(("!", '"!')) else line)
-        if lines[-1].strip():
+        if lines[-1].strip() and len(lines) > (top or 0):
+            room -= 10 if len(line) > _LONG_ROW else 1
+        if room < 0:
             break
-    lines += islice(file, HEAD_ROWS + (top or 0))
     if any("\0" in line for line in lines):
         raise UnicodeError
     sep = sep or _separator(lines)
     rows = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    head = [list(map(str.strip, row)) if row and row[0][:1] != "!" else [""] for row in rows]
+    head = [list(map(str.strip, row)) or [""] for row in rows]
     top, header = _find_header(head, top, labels)
     if (width := max(map(len, [header, *head[top:]]))) > MAX_COLUMNS:
         raise InputError(f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}")
     mark = mark or _decimal_mark(head[top - 1 :], sep)
-    as_text = {i: object for i, name in enumerate(header) if matches(labels, name)}
+    in_rows = any(matches(labels, row[0]) for row in head[top:])
+    as_text = {i: _label for i, name in enumerate(header) if matches(labels, name)}
     read = partial(
         pd.read_csv,
         sep=sep,
@@ -172,18 +190,24 @@ def _parse(
         encoding=encoding,
         skiprows=top,
         names=range(width),
-        dtype=object if any(matches(labels, row[0]) for row in head[top:]) else as_text or None,
         skip_blank_lines=False,
         skipinitialspace=True,
         keep_default_na=False,
         low_memory=False,
     )
-    # A copy joins the columns into blocks, without which each later step is slow on a wide table.
-    cells = read(io.BytesIO(content), na_values=_MISSING).copy()
-    if cells[0].hasnans and cells[0].dtype.kind == "O":  # NA is a gene's name
-        cells[0] = read(io.BytesIO(content), na_values=[""], usecols=[0], index_col=False)[0]
+    # On a wide table, converters are far quicker than a dict of types, and so is each later step
+    # once a copy has joined the columns into blocks.
+    kinds: Any = {"dtype": object} if in_rows else {"converters": as_text}
+    cells = read(io.BytesIO(content), na_values=_MISSING, **kinds).copy()
+    if cells[0].hasnans and (0 in as_text or cells[0].dtype.kind == "O"):  # NA is a gene's name
+        first = read(io.BytesIO(content), dtype=object, usecols=[0], index_col=False)[0]
+        cells[0] = first.mask(first == "")
     cells.index = pd.RangeIndex(top + 1, top + 1 + len(cells), name="row")
     return named(cells, header + [""] * (width - len(header)), mark)
+
+
+def _label(cell: str) -> str | None:
+    return None if cell in _MISSING else cell
 
 
 def _separator(lines: list[str]) -> str:

@@ -86,6 +86,7 @@ SHAPES = {
         "gene,0h,2h,4h|7157,0.1,1.5,1.6|4193,3.3,0.2,0.1|0672,1.1,1.4,0.3",
         {"7157": "011", "4193": "100", "0672": "110"},
     ),
+    "NA alone": ("gene,0h,2h|NA,0,1", {"NA": "01"}),
     "those with no heading": (",0h,2h|7157,0,1", {"7157": "01"}),
     "names last": ("2h,0h,symbol|1,0,A", {"A": "01"}),
     "decimal labels": ("replicate,A|1.1,0|1.1,0|1.10,1|1.10,1", {"A": "00 11"}),
@@ -236,6 +237,7 @@ def test_following_an_errors_advice_gives_the_right_result(read, table, advice, 
         ("ZT0,ZT6,#|0,1,7|1,1,8", "mostly times.*'gene'", "ZT0,ZT6,gene|0,1,A|1,1,8"),
         ("A,B|0,1", "no two consecutive", "A|0|1"),
         ("time,A", "no measurements", "time,A|0,0|1,1"),
+        ("gene|A|B", "only the column 'gene'", "gene,0,1|A,0,1"),
         ("", "empty", "A|0|1"),
     ],
 )
@@ -295,6 +297,16 @@ def test_thousands_of_columns(read):
     levels = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 7000))).add_prefix("g")
     data = read(levels.rename_axis("time").to_csv(), binarize="mean")
     assert (data.states == (levels > levels.mean())).all(axis=None)
+
+
+@pytest.mark.parametrize("in_rows", [False, True])
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+def test_thousands_of_genes_in_replicates(read, in_rows, style):
+    samples = pd.MultiIndex.from_product([range(15), ["1.1", "1.10"]], names=["time", "replicate"])
+    levels = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 1200)), samples).add_prefix("g")
+    data = read((levels.T if in_rows else levels).to_csv(**style), binarize="mean")
+    assert (data.states == (levels > levels.mean()).sort_index(level=1)).all(axis=None)
+    assert data.n_trajectories == 2
 
 
 @pytest.mark.parametrize(
