@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from .. import checks
 from ..checks import InputError
-from ..model.network import PBN
-from ..model.rules import WORDS, Rule, is_plain, join_pieces, quote, spell
+from ..model.network import MAX_GENES, PBN
+from ..model.rules import WORDS, Rule, is_plain, quote
 from . import exporting
 from .equation_format import TARGET, parse_equations
-from .rule_lines import Line, content_lines, find_inputs, require_few
+from .rule_lines import Line, content_lines, find_inputs
 
 _MAX_EXPANSION = 10_000  # names in one threshold, spelt out
 # R's write.csv puts quotes around the cells, and row numbers before them.
@@ -38,7 +38,10 @@ def parse_network(text: str, meant: Sequence[str] = (), needs_header: bool = Fal
         raise InputError("there are no rules; each needs a line such as 'A, B & !C'")
     if needs_header and not header:
         raise lines[0].error(1, "a table of rules must start with the header 'targets, factors'")
-    first = TARGET.match(lines[0].text)
+    targets = [TARGET.match(line.text) for line in lines]
+    if len({target["gene"] for target in targets if target}) > MAX_GENES:
+        raise InputError(f"it has more genes than the limit of {MAX_GENES:,}")
+    first = targets[0]
     has_commas = first["sign"] == "," if first else "=" not in lines[0].text.partition(",")[0]
     net = _from_fields(lines, meant, text) if has_commas else parse_equations(lines, meant)
     heading = _OTHER_HEADER.fullmatch(lines[0].text)
@@ -52,16 +55,10 @@ def _from_fields(lines: list[Line], meant: Sequence[str], text: str) -> PBN:
     by_gene: dict[str, list[Line]] = {}
     for line in lines:
         by_gene.setdefault(_target(line), []).append(line)
-        require_few(len(by_gene), line)
     words = not any(gene.lower() in WORDS for gene in by_gene)
     rules = {gene: _choices(gene, own, words) for gene, own in by_gene.items()}
-    uses = (
-        (name, line)
-        for gene, own in by_gene.items()
-        for line, (rule, _) in zip(own, rules[gene], strict=True)
-        for name in rule.inputs
-    )
-    return _with_notes(rules | dict.fromkeys(find_inputs(rules, uses, meant)), text)
+    used = (name for choices in rules.values() for rule, _ in choices for name in rule.inputs)
+    return _with_notes(rules | find_inputs(rules, used, lines, meant), text)
 
 
 def format_network(net: PBN) -> str:
@@ -82,7 +79,7 @@ def format_network(net: PBN) -> str:
 
 def _text(rule: Rule) -> str:
     try:
-        return join_pieces(exporting.fold_plainly(rule, spell, _MAX_EXPANSION)[0])
+        return str(exporting.spelt_out(rule, _MAX_EXPANSION))
     except OverflowError:  # BoolNet, at least, reads the threshold as it is
         return str(rule)
 

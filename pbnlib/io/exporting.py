@@ -4,12 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import combinations
 from math import comb
-from typing import Any, TypeVar
+from typing import Any
 
 from ..checks import InputError
-from ..model.rules import AND, CONSTANT, EXACTLY, MORE_THAN, NOT, OR, Rule
-
-Result = TypeVar("Result")
+from ..model.rules import AND, CONSTANT, EXACTLY, MORE_THAN, NOT, OR, Rule, flatten
 
 #: The names that BoolNet takes for numbers, constants or functions.
 MISREAD_BY_BOOLNET = r"\d.*|true|false|all|any|maj|(sum|time)(gt|lt|is)"
@@ -47,35 +45,29 @@ def require_names(genes: Sequence[str], fits: Callable[[str], bool], what: str) 
         )
 
 
-def fold_plainly(
-    rule: Rule, visit: Callable[[int, Any, list[Result]], Result], limit: int
-) -> Result:
-    """``rule.fold(visit)``, with each threshold spelt out in not, and and or.
+def spelt_out(rule: Rule, limit: int) -> Rule:
+    """The rule in not, and and or alone. A threshold of over ``limit`` names is an overflow."""
 
-    Raises ``OverflowError`` if one would name genes more than ``limit`` times.
-    """
+    def joined(operation: int, parts: Sequence[Any]) -> Any:
+        return (operation, 0, parts) if len(parts) > 1 else parts[0]
 
-    def joined(operation: int, parts: Sequence[Result]) -> Result:
-        return visit(operation, 0, list(parts)) if len(parts) > 1 else parts[0]
-
-    def at_least(k: int, parts: list[Result], size: int) -> tuple[Result, int]:
+    def at_least(k: int, parts: list[Any], size: int) -> tuple[Any, int]:
         if not 0 < k <= len(parts):
-            return visit(CONSTANT, int(k == 0), []), 1
+            return (CONSTANT, "0" if k else "1", ()), 1
         size *= comb(len(parts) - 1, k - 1)
         if size > limit:
             raise OverflowError(f"a threshold on {len(parts)} inputs is too long to spell out")
         return joined(OR, [joined(AND, chosen) for chosen in combinations(parts, k)]), size
 
-    def spell(
-        operation: int, detail: Any, operands: list[tuple[Result, int]]
-    ) -> tuple[Result, int]:
+    def tree(operation: int, detail: Any, operands: list[tuple[Any, int]]) -> tuple[Any, int]:
+        """A tree for ``flatten``, and how many names it has."""
         parts, size = [part for part, _ in operands], sum(size for _, size in operands) or 1
         if operation not in (MORE_THAN, EXACTLY):
-            return visit(operation, detail, parts), size
+            return (operation, str(detail) if operation == CONSTANT else detail, parts), size
         above, above_size = at_least(detail + 1, parts, size)
         if operation == MORE_THAN:
             return above, above_size
         enough, enough_size = at_least(detail, parts, size)
-        return joined(AND, [enough, visit(NOT, 0, [above])]), enough_size + above_size
+        return (AND, 0, [enough, (NOT, 0, [above])]), enough_size + above_size
 
-    return rule.fold(spell)[0]
+    return Rule(*flatten(rule.fold(tree)[0]))

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..checks import InputError
-from ..model.network import MAX_GENES
 from ..model.rules import Rule, RuleError, is_plain, quote
 
 #: Wider than a plain name, since these files have no quotes and hold Ca2+ and IL2:IL2R.
@@ -41,7 +40,7 @@ class Line(NamedTuple):
         name = self.text[start:stop].strip()
         if not _is_name(name):
             self.parse(start, stop)  # points at an illegal character, if that is the fault
-            raise self.error(self.column_of(name), f"{name!r} is not a gene's name")
+            raise self.error(self.column_of(name) or 1, f"{name!r} is not a gene's name")
         return name
 
     def parse(self, start: int, stop: int, words: bool = True) -> Rule:
@@ -61,9 +60,9 @@ class Line(NamedTuple):
             raise self.error(start + error.column - n_added, error.reason, advice) from None
 
     def column_of(self, name: str) -> int:
-        """Where a name first stands."""
-        found = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.text)
-        return found.start() + 1 if found else 1
+        """Where a name first stands, or 0 if it does not."""
+        found = re.search(rf"(?<!\w)(?<!\w-){re.escape(name)}(?![-\w])", self.text)
+        return found.start() + 1 if found else 0
 
 
 def _is_name(text: str) -> bool:
@@ -79,21 +78,17 @@ def content_lines(text: str) -> Iterator[Line]:
             yield Line(number, content)
 
 
-def require_few(n_genes: int, line: Line) -> None:
-    """Stop at the line that passes the limit on genes."""
-    if n_genes > MAX_GENES:
-        raise line.error(1, f"more genes than the limit of {MAX_GENES:,}")
+def error_at(name: str, lines: list[Line], reason: str) -> InputError:
+    """An error that points to the first use of a name."""
+    line = next((line for line in lines if line.column_of(name)), lines[0])
+    return line.error(line.column_of(name) or 1, reason)
 
 
 def find_inputs(
-    genes: Collection[str], uses: Iterable[tuple[str, Line]], meant: Sequence[str]
-) -> dict[str, Line]:
-    """The names in use that have no rule, each with its first line. Likely slips are refused."""
-    inputs: dict[str, Line] = {}
-    for name, line in uses:
-        if name not in genes:
-            inputs.setdefault(name, line)
-            require_few(len(genes) + len(inputs), line)
+    genes: Collection[str], used: Iterable[str], lines: list[Line], meant: Sequence[str]
+) -> dict[str, None]:
+    """The names in use that have no rule. Likely slips are refused."""
+    inputs = {name: None for name in used if name not in genes}
     known, spellings = {*genes, *inputs}, {gene.casefold(): gene for gene in genes}
     doubts = {}
     for name in inputs:
@@ -103,10 +98,7 @@ def find_inputs(
         # IL-2 and Ca2+ pass, but not A+B, nor A-B beside A and B.
         elif re.search(r"\s|\+\w", name) or (len(parts) > 1 and known.issuperset(parts)):
             doubts[name] = "looks like an expression"
-    for name in (name for name in doubts if name not in meant):
-        raise inputs[name].error(
-            inputs[name].column_of(name),
-            f"{name!r} has no rule, and {doubts[name]}; correct it, or if it is meant pass "
-            f"inputs={list(doubts)}",
-        )
+    if slip := next((name for name in doubts if name not in meant), None):
+        advice = f"correct it, or if it is meant pass inputs={list(doubts)}"
+        raise error_at(slip, lines, f"{slip!r} has no rule, and {doubts[slip]}; {advice}")
     return inputs

@@ -340,7 +340,7 @@ def _mathml(gene: str, rule: Rule) -> str:
         return [f"<apply><{function}/>", children, "</apply>"], operation, depth
 
     try:
-        formula = join_pieces(exporting.fold_plainly(rule, element, _MAX_EXPANSION)[0])
+        formula = join_pieces(exporting.spelt_out(rule, _MAX_EXPANSION).fold(element)[0])
     except OverflowError as error:
         advice = "use .json or .bnet"
         raise InputError(f"SBML-qual cannot hold the rule of {gene!r}: {error}; {advice}") from None
