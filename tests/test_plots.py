@@ -130,7 +130,8 @@ def test_the_map_puts_each_state_in_its_row_and_column():
 def test_labels_can_be_read_on_a_phone_and_do_not_touch(draw):
     ax = draw()
     ax.figure.canvas.draw()
-    ticks = ax.get_xticklabels() + ax.get_yticklabels() if ax.images else []
+    ticks = ax.get_xticklabels() if ax.axison else []
+    ticks += ax.get_yticklabels() if ax.images else []
     labels = [*ticks, *ax.texts, *ax.get_legend().get_texts()]
     assert min(label.get_size() for label in labels) > 10.9
     boxes = [label.get_window_extent() for label in labels]
@@ -188,6 +189,17 @@ def test_an_unknown_learner_takes_no_method_s_colour():
     assert mfpt.get_color() == plots.COLORS["MFPT"]
     assert len({mine.get_color(), yours.get_color()} - set(plots.COLORS.values())) == 2
     assert len({line.get_marker() for line in lines}) == 3
+
+
+def test_no_two_series_share_a_colour():
+    names = ["keep pirin on", "obvious rule", *"abcdefghij"]
+    lines = plots.learning_curves(pd.concat([study([[0.1]], name) for name in names])).lines[:12]
+    assert lines[0].get_color() == plots.COLORS["keep pirin on"]
+    shares = plots.probabilities(pd.DataFrame(0.5, [0, 1], names), n_cells=10).lines
+    for drawn in (lines, shares):
+        assert len({line.get_color() for line in drawn}) == 12
+    actions = plots.policy(pbn.Policy(range(16), list("ABCD"), list("ABCD"))).images[0].get_array()
+    assert len(np.unique(actions.reshape(16, 3), axis=0)) == 16
 
 
 def test_names_stay_text_and_the_given_axes_are_used():

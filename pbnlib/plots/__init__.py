@@ -1,7 +1,6 @@
 """Figures for networks, policies and studies. All but ``slider`` take an ``ax`` and return it."""
 
-from .charts import learning_curves, policy, steady_states
-from .curves import probabilities
+from .charts import learning_curves, policy, probabilities, steady_states
 from .regulation import wiring
 from .sliders import slider
 from .state_graphs import chain_graph, state_graph

@@ -1,4 +1,4 @@
-"""Charts of steady states, policies and studies."""
+"""Charts of steady states, policies, studies and phenotypes."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 
 from .. import checks
 from ..checks import InputError
+from ..control.intervals import binomial_interval
 from ..control.scoring import controlled_steady_state
 from ..dynamics.long_run import steady_state
 from ..model.logic import holds
@@ -23,7 +24,7 @@ from ..model.starts import Start
 from ..model.states import possible_states, state_bits, state_labels
 from ..model.task import Task
 from ..studies import mean_interval
-from .style import COLORS, HIGHLIGHT, LABEL_SIZE, OTHER_COLORS, PALE, axes, legend
+from .style import COLORS, HIGHLIGHT, LABEL_SIZE, OTHER_COLORS, PALE, axes, colors_for, legend
 
 MAX_POLICY_GENES = 20
 _MAX_BARS = 16
@@ -48,8 +49,6 @@ def steady_states(
     ----------
     policy
         Any policy, or ``None`` for no treatment.
-    ax
-        Where to draw; by default in a new figure.
     label
         The policy's name. One of ``COLORS`` gets its colour.
     start
@@ -94,24 +93,13 @@ def steady_states(
     span = first_of_side - 0.5, len(groups) - 0.5
     keys["undesirable states"] = ax.axvspan(*span, color=HIGHLIGHT, alpha=0.5, lw=0, zorder=0)
     legend(ax, keys, fontsize=LABEL_SIZE, loc="upper right")
-    ax.set_xticks([])
-    for at, text in [*enumerate(ticks), (-0.6, "\n".join(net.genes))]:
-        ax.annotate(
-            text,
-            (at, 0),
-            (0, -5),
-            ("data", "axes fraction"),
-            "offset points",
-            size=LABEL_SIZE,
-            va="top",
-            ha="right" if at < 0 else "center",
-            family="monospace",
-            parse_math=False,
-            annotation_clip=False,
-        )
+    font: Any = {"size": LABEL_SIZE, "family": "monospace", "parse_math": False}
+    ax.set_xticks([-0.6, *range(len(ticks))], ["\n".join(net.genes), *ticks], **font)
+    ax.get_xticklabels()[0].set_horizontalalignment("right")
+    ax.tick_params(axis="x", length=0, pad=5)
     ax.set(xlim=(-0.6, span[1]), ylim=(0, 1.45 * ax.dataLim.y1), ylabel="long-run share of time")
     ax.set_yticks([tick for tick in ax.get_yticks() if tick <= min(1.001, ax.get_ylim()[1])])
-    ax.set_xlabel("state", labelpad=8 + 1.2 * LABEL_SIZE * net.n_genes)
+    ax.set_xlabel("state")
     return ax
 
 
@@ -124,8 +112,6 @@ def policy(policy: AnyPolicy, ax: Axes | None = None, *, context: int = 0) -> Ax
     ----------
     policy
         One that reads at most 20 genes, and draws no lots.
-    ax
-        Where to draw; by default in a new figure.
     context
         Which to show, for a policy that sees the context.
 
@@ -149,11 +135,9 @@ def policy(policy: AnyPolicy, ax: Axes | None = None, *, context: int = 0) -> Ax
     free = [gene for gene in table.genes if gene not in table.fixed]
     n = len(free)
     used, which = np.unique(layer, return_inverse=True)
-    keys, spare = {}, cycle(OTHER_COLORS)
-    for action in used:
-        color = {-1: "#AAAAAA", 0: PALE}.get(action) or next(spare)
-        keys[_action_name(policy, action)] = Patch(facecolor=color, edgecolor="#AAAAAA")
-    palette = np.array([to_rgb(key.get_facecolor()) for key in keys.values()])
+    colors = {-1: "#AAAAAA", 0: PALE} | colors_for(used[used > 0].tolist())
+    keys = {_action_name(policy, u): Patch(facecolor=colors[u], edgecolor="#AAAAAA") for u in used}
+    palette = np.array([to_rgb(colors[action]) for action in used])
 
     ax = axes(ax, (7, 5.2) if n > 6 else (5.5, 2.6))
     down, across = free[: n // 2], free[n // 2 :]
@@ -185,8 +169,6 @@ def learning_curves(table: pd.DataFrame, ax: Axes | None = None, *, value: str =
     ----------
     table
         As from :func:`compare_learners`.
-    ax
-        Where to draw; by default in a new figure.
     value
         The column to draw, such as ``"gap_share"``.
 
@@ -207,14 +189,14 @@ def learning_curves(table: pd.DataFrame, ax: Axes | None = None, *, value: str =
         table = each.mean().reset_index()
     summary = mean_interval(table, ["learner", "steps"], value)
     ax, keys = axes(ax), {}
-    spare = cycle(color for color in OTHER_COLORS if color not in COLORS.values())
     names = list(table["learner"].unique())
+    colors = colors_for(names, sorted(OTHER_COLORS, key=lambda color: color in COLORS.values()))
     # The first methods keep their markers from figure to figure, and the rest take what is left.
     markers = {name: mark for name, mark in zip(COLORS, _MARKERS, strict=False) if name in names}
     unused = [mark for mark in _MARKERS if mark not in markers.values()] or list(_MARKERS)
     markers |= zip([name for name in names if name not in markers], cycle(unused))
     for name in names:
-        rows, color = summary.loc[name].sort_index(), COLORS.get(name) or next(spare)
+        rows, color = summary.loc[name].sort_index(), colors[name]
         if name in baselines:
             keys[str(name)] = ax.axhline(rows["mean"].mean(), color=color, ls="--", label=name)
             continue
@@ -228,6 +210,37 @@ def learning_curves(table: pd.DataFrame, ax: Axes | None = None, *, value: str =
     meaning = "gap / optimal shift" if value == "gap_share" else value.replace("_", " ")
     ax.set_ylabel("mean " + meaning, parse_math=False)
     legend(ax, keys)
+    return ax
+
+
+def probabilities(
+    table: pd.DataFrame, ax: Axes | None = None, *, n_cells: int | None = None
+) -> Axes:
+    """Draw each column's share of cells against time, in a band of its 95% interval at each time.
+
+    Parameters
+    ----------
+    table
+        From :func:`probabilities_over_time`.
+    n_cells
+        The cells behind each share. It is needed only if the table no longer remembers it.
+
+    Examples
+    --------
+    >>> curves = pbn.probabilities_over_time(pbn.three_gene_pbn(), ["A", "B"], 20, rng=0)
+    >>> ax = pbn.plots.probabilities(curves)
+    """
+    checks.instance(table, pd.DataFrame, "the table")
+    if not (n_cells := n_cells or table.attrs.get("n_cells")):
+        raise InputError("this table does not say how many cells it comes from; pass n_cells=")
+    ax, lines = axes(ax, (6, 3.4)), {}
+    for name, color in colors_for(list(table)).items():
+        shares = table[name]
+        _, low, high = np.transpose([binomial_interval(share, n_cells) for share in shares])
+        ax.fill_between(table.index, low, high, color=color, alpha=0.25, linewidth=0)
+        (lines[str(name)],) = ax.plot(table.index, shares, color=color)
+    ax.set(xlabel="time", ylabel="share of cells", ylim=(-0.03, 1.03))
+    legend(ax, lines)
     return ax
 
 

@@ -39,8 +39,6 @@ def wiring(net: PBN, highlight: str | Sequence[str] = (), ax: Axes | None = None
     ----------
     highlight
         Genes to colour, such as the target and the control.
-    ax
-        Where to draw; by default in a new figure.
 
     Examples
     --------

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 from math import ceil, sqrt
 from textwrap import fill
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
+from scipy.optimize import quadratic_assignment
 
 from .. import checks
 from ..checks import InputError
@@ -51,8 +51,6 @@ def chain_graph(
         The transition matrix.
     labels
         A name for each state.
-    ax
-        Where to draw; by default in a new figure.
 
     Examples
     --------
@@ -92,11 +90,6 @@ def state_graph(net: PBN, ax: Axes | None = None) -> Axes:
     mixed by their weights. With more genes, each basin is a tree that grows outwards from its
     attractor. A PBN then shows only each state's likeliest move, the fainter the less likely.
 
-    Parameters
-    ----------
-    ax
-        Where to draw; by default in a new figure.
-
     Examples
     --------
     >>> ax = pbn.plots.state_graph(pbn.three_gene_pbn().context(0))
@@ -122,20 +115,10 @@ def state_graph(net: PBN, ax: Axes | None = None) -> Axes:
 
 def _seats(linked: np.ndarray) -> np.ndarray:
     """A seat on the ring for each state: swap pairs for as long as that shortens the arrows."""
-    n = len(linked)
-
-    def length(seats: np.ndarray) -> int:
-        apart = np.subtract.outer(seats, seats)[linked] % n
-        return (apart * (n - apart)).sum()
-
-    seats, best = np.arange(n), None
-    while best != length(seats):
-        best = length(seats)
-        for i, j in combinations(range(n), 2):
-            swapped = seats.copy()
-            swapped[[i, j]] = seats[[j, i]]
-            seats = min(seats, swapped, key=length)
-    return seats
+    seats = np.arange(n := len(linked))
+    apart = np.subtract.outer(seats, seats) % n
+    start = {"partial_guess": np.c_[seats, seats], "rng": np.random.default_rng(0)}
+    return quadratic_assignment(linked.astype(int), apart * (n - apart), "2opt", start).col_ind
 
 
 def _basins(nexts: np.ndarray) -> list[_Basin]:
@@ -143,21 +126,17 @@ def _basins(nexts: np.ndarray) -> list[_Basin]:
     graph = nx.DiGraph(enumerate(nexts.tolist()))
     basins = []
     for cycle in sorted(nx.attracting_components(graph), key=min):
-        roots = [min(cycle)]
-        while len(roots) < len(cycle):
-            roots.append(int(nexts[roots[-1]]))
+        roots = [x for x, _ in nx.find_cycle(graph, min(cycle))]
         waiting, order = [(root, 0) for root in reversed(roots)], []
         while waiting:
             x, depth = waiting.pop()
             order.append((x, depth))
             waiting += [(y, depth + 1) for y in graph.pred[x] if y not in cycle]
-        leaves = {x: 0 for x, _ in order}
-        for x, depth in reversed(order):
-            leaves[x] = max(leaves[x], 1)
-            if depth:
-                leaves[nexts[x]] += leaves[x]
         states, depths = np.array(order).T
         is_leaf = np.append(depths[1:] <= depths[:-1], True)
+        leaves = dict(zip(states, is_leaf.astype(int), strict=True))
+        for x in states[depths > 0][::-1]:
+            leaves[nexts[x]] += leaves[x]
         columns = is_leaf.cumsum() - is_leaf + np.array([leaves[x] for x in states]) / 2
         basins.append(_Basin(states, columns, depths, int(is_leaf.sum())))
     return basins

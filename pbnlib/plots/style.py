@@ -1,6 +1,6 @@
 """The look that all figures share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -51,6 +51,14 @@ def use_style() -> None:
             "legend.frameon": False,
         }
     )
+
+
+def colors_for(names: Sequence[Any], spare: Sequence[str] = OTHER_COLORS) -> dict[Any, str]:
+    """A different colour for each name: its own in ``COLORS``, unless an earlier name has that."""
+    owners = {COLORS[name]: name for name in reversed(names) if name in COLORS}
+    more = sns.color_palette("husl", len(names)).as_hex()
+    free = (color for color in [*spare, *more] if color not in owners)
+    return {name: COLORS[name] if name in owners.values() else next(free) for name in names}
 
 
 def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
