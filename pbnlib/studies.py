@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any
 
 import joblib
@@ -162,28 +163,20 @@ def _trials(
         if given is None or isinstance(given, AnyPolicy)
     }
 
-    def learned(label: str, steps: int, seed: int, data: dict[bool, Trajectories]) -> AnyPolicy:
-        learner = _fresh(label, learners[label], task)
-        treated = bool(learner.needs_treatment)
-        if treated not in data:
-            policy = random_policy(task) if treated else None
-            rng = (*entropy, seed, treated)
-            data[treated] = simulate(net, durations[-1], policy, rng, start=start)
-        learner.fit(data[treated].head(steps))
-        return learner.policy
+    @lru_cache(2)
+    def course(seed: int, treated: bool) -> Trajectories:
+        policy = random_policy(task) if treated else None
+        return simulate(net, durations[-1], policy, (*entropy, seed, treated), start=start)
 
     rows = []
-    for seed in seeds:
-        data: dict[bool, Trajectories] = {}
-        for label in learners:
-            for steps in durations:
-                if label in baselines:
-                    score = baselines[label]
-                else:
-                    score = evaluate(net, task, learned(label, steps, seed, data), start)
-                trial = {"network": name, "seed": seed, "learner": label, "steps": steps}
-                gap = {"gap": best.shift - score.shift, "optimal_shift": best.shift}
-                rows.append(trial | gap | vars(score) | {"baseline": label in baselines})
+    for seed, label, steps in product(seeds, learners, durations):
+        if (score := baselines.get(label)) is None:
+            learner = _fresh(label, learners[label], task)
+            learner.fit(course(seed, bool(learner.needs_treatment)).head(steps))
+            score = evaluate(net, task, learner.policy, start)
+        trial = {"network": name, "seed": seed, "learner": label, "steps": steps}
+        gap = {"gap": best.shift - score.shift, "optimal_shift": best.shift}
+        rows.append(trial | gap | vars(score) | {"baseline": label in baselines})
     return rows
 
 

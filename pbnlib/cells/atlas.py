@@ -67,13 +67,6 @@ class Atlas:
         Standard deviations of the amplitudes, shape (cosines, cells, 3).
     correlation
         Between cells: an exponential in their distance, fitted to their movements in the plane.
-
-    Examples
-    --------
-    >>> from pbnlib.cells.atlas import load_atlas
-    >>> atlas = load_atlas()
-    >>> atlas.cells[0], atlas.target, atlas.n_embryos
-    ('Cpaaa', 'ABarpaapp', 6)
     """
 
     cells: tuple[str, ...]
@@ -144,8 +137,9 @@ def load_atlas(path: str | Path | None = None) -> Atlas:
     Examples
     --------
     >>> from pbnlib.cells.atlas import load_atlas
-    >>> load_atlas().mean.shape
-    (23, 20, 3)
+    >>> atlas = load_atlas()
+    >>> atlas.cells[0], atlas.target, atlas.n_embryos, atlas.mean.shape
+    ('Cpaaa', 'ABarpaapp', 6, (23, 20, 3))
     """
     file = files("pbnlib.data") / "Cpaaa_atlas.json" if path is None else existing_file(path)
     try:

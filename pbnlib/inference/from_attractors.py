@@ -13,8 +13,8 @@ from .. import checks
 from ..checks import InputError
 from ..model.network import PBN
 from ..model.rules import Rule
-from ..model.states import state_bits, state_index
-from .rule_search import Demands, anneal, draw_context, settle, successors
+from ..model.states import gene_rows, state_bits, state_index
+from .rule_search import Demands, anneal, draw_context, settle
 
 MAX_GENES = 16
 _MAX_TRIES = 5_000
@@ -48,12 +48,12 @@ def network_with_attractors(
     [(1,), (6,)]
     """
     genes = checks.gene_names(genes)
-    points = _rows(fixed_points, genes, "fixed_points")
+    points = gene_rows(fixed_points, genes)
     if not len(points):
         raise InputError("fixed_points needs at least one row")
     _require_size(len(genes), n_inputs)
-    drawn = _draw(points, genes, n_inputs, max_transient, np.random.default_rng(rng))
-    return PBN.from_rules(_rules(genes, *drawn))
+    inputs, tables, _ = _draw(points, genes, n_inputs, max_transient, np.random.default_rng(rng))
+    return PBN.from_rules(_rules(genes, inputs, tables))
 
 
 def infer_from_attractors(
@@ -115,28 +115,20 @@ def infer_from_attractors(
     observed = np.bincount(state_index(profiles), minlength=2 ** len(genes)) / len(profiles)
     common = np.empty(0, np.int64)
     if shared is not None:
-        common = np.unique(state_index(_rows(shared, genes, "shared")))
+        common = np.unique(state_index(gene_rows(shared, genes)))
     if len(common) > max_fixed_points or not observed[common].all():
         raise InputError("shared needs observed profiles, and at most max_fixed_points of them")
     demands = Demands(observed, common, int(max_fixed_points), _MAX_TRANSIENT)
     generator = np.random.default_rng(rng)
 
-    inputs, tables = _candidates(demands, genes, n_inputs, n_candidates, generator)
-    chosen = _greedy_choice(successors(inputs, tables), observed, p, n_contexts)
+    pool = _candidates(demands, genes, n_inputs, n_candidates, generator)
+    inputs, tables, nexts = map(np.array, zip(*pool, strict=True))
+    chosen = _greedy_choice(nexts, observed, p, n_contexts)
     inputs, tables = inputs[chosen], tables[chosen]
     if n_moves:
-        anneal(inputs, tables, demands, p, n_moves, generator)
+        anneal(inputs, tables, nexts[chosen].T.copy(), demands, p, n_moves, generator)
     contexts = [_rules(genes, *context) for context in zip(inputs, tables, strict=True)]
     return PBN.from_rules(contexts, None, 1.0, p, "instead")
-
-
-def _rows(values: ArrayLike, genes: Sequence[str], what: str) -> np.ndarray:
-    if isinstance(values, pd.DataFrame) and set(values.columns) == set(genes):
-        values = values[list(genes)]
-    points = checks.whole_numbers(values, 2, "gene values")
-    if points.shape[1:] != (len(genes),):
-        raise InputError(f"{what} needs rows of {len(genes)} gene values, got shape {points.shape}")
-    return points
 
 
 def _require_size(n: int, n_inputs: int) -> None:
@@ -155,8 +147,8 @@ def _draw(
     n_inputs: int,
     max_transient: int,
     generator: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each gene's inputs and truth table, in a network with just these attractors."""
+) -> tuple[np.ndarray, ...]:
+    """The inputs, tables and nexts of a network with just these attractors."""
     n = len(genes)
     input_sets = np.array(list(combinations(range(n), n_inputs)))
     rows = state_index(points[:, input_sets])  # the table row that each fixed point reads
@@ -181,12 +173,12 @@ def _candidates(
     n_inputs: int,
     n_candidates: int,
     generator: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> list[tuple[np.ndarray, ...]]:
     """Contexts that each fix the shared profiles and some others, drawn by their frequency."""
     shared, odds = demands.shared, demands.frequencies.copy()
     most = min(demands.max_fixed_points, int(np.count_nonzero(odds)))
     odds[shared] = 0
-    pool: list[tuple[np.ndarray, np.ndarray]] = []
+    pool: list[tuple[np.ndarray, ...]] = []
     failures = 0
     while len(pool) < n_candidates:
         states, size = shared, generator.integers(max(min(2, most), len(shared)), most + 1)
@@ -199,18 +191,17 @@ def _candidates(
         except (ValueError, checks.NotConvergedError):
             if (failures := failures + 1) > 20 * (1 + len(pool)):
                 raise
-    inputs, tables = zip(*pool, strict=True)
-    return np.array(inputs), np.array(tables)
+    return pool
 
 
 def _greedy_choice(nexts: np.ndarray, observed: np.ndarray, p: float, n_contexts: int) -> list[int]:
     """Add one candidate at a time: the one that brings the steady state closest to the data."""
-    masses = np.full(nexts.T.shape, 1 / len(nexts))  # each starts from its last round's answer
+    masses = np.full(nexts.shape, 1 / len(observed))  # each starts from its last round's answer
     chosen: list[int] = []
     for _ in range(n_contexts):
         others = [c for c in range(len(masses)) if c not in chosen]
         for c in others:
-            settle(nexts.take([*chosen, c], axis=1), p, masses[c], 1e-4)
+            settle(nexts[[*chosen, c]].T.copy(), p, masses[c], 1e-4)
         misfits = np.abs(masses[others] - observed).sum(axis=1)
         chosen.append(others[np.argmin(misfits.round(8))])
     return chosen

@@ -34,8 +34,8 @@ def draw_context(
     demands: Demands,
     n_tries: int,
     generator: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """The inputs and tables of a random context that meets the demands, if one turns up.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """The inputs, tables and nexts of a random context that meets the demands, if one turns up.
 
     ``usable[g]`` marks the input sets on which the shared states do not disagree about gene ``g``.
     """
@@ -51,20 +51,20 @@ def draw_context(
                 tables[g, row] = (demands.shared[i] >> (n_genes - 1 - g)) & 1
             _set_rule(nexts, n_genes, g, inputs[g], tables[g])
         if _allowed(nexts, demands):
-            return inputs, tables
+            return inputs, tables, nexts
     return None
 
 
 def anneal(
     inputs: np.ndarray,
     tables: np.ndarray,
+    nexts: np.ndarray,
     demands: Demands,
     perturbation: float,
     n_moves: int,
     generator: np.random.Generator,
 ) -> None:
-    """Raise the likelihood by simulated annealing, changing ``inputs`` and ``tables`` in place."""
-    nexts = successors(inputs, tables)
+    """Raise the likelihood by simulated annealing, changing the three arrays in place."""
     mass = np.full(len(nexts), 1 / len(nexts))
     stages = np.array_split(range(n_moves), _N_STAGES)
     with progress_bar("annealing", n_moves, unit="moves") as advance:
@@ -163,17 +163,6 @@ def _allowed(nexts: np.ndarray, demands: Demands) -> bool:
             return False
         n_fixed += steps == 0
     return n_fixed <= demands.max_fixed_points
-
-
-@kernel()
-def successors(inputs: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    """The state that follows each state (a row) in each context (a column)."""
-    n_contexts, n_genes = inputs.shape[:2]
-    nexts = np.zeros((n_contexts, 1 << n_genes), np.int64)
-    for c in range(n_contexts):
-        for g in range(n_genes):
-            _set_rule(nexts[c], n_genes, g, inputs[c, g], tables[c, g])
-    return nexts.T.copy()
 
 
 @kernel()

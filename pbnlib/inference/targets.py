@@ -35,10 +35,8 @@ class TargetRanking:
     Attributes
     ----------
     table
-        Indexed by rank from 1. For each ``gene`` and ``mode``, ``shift`` is the median over the
-        resamples, with its 90% interval ``low`` to ``high``. ``best_rank`` to ``worst_rank`` is
-        the same interval for the rank, and ``share_first`` the share of resamples in which the
-        treatment helps and none helps more. ``fitted_shift`` is what ``network`` alone predicts.
+        A row for each ``gene`` and ``mode``, indexed by rank from 1. ``shift`` is the median over
+        the resamples, with its 90% interval ``low`` to ``high``; see the page "Measurements".
     edges
         ``source``, ``target``, the share of resamples that ``support`` the edge, and whether it is
         ``fitted`` in ``network``. The best supported come first.

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import pbnlib as pbn
-from pbnlib.inference.rule_search import settle, successors
+from pbnlib.inference.rule_search import settle
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -63,18 +63,11 @@ def test_annealing_keeps_every_promise_about_the_contexts(n_inputs):
 
 @pytest.mark.parametrize("p", [1e-3, 0.05, 0.6])
 def test_the_searchs_own_solver_agrees_with_a_dense_one(p):
-    rng, genes = np.random.default_rng(0), np.array(list("ABCDE"))
-    inputs, tables = rng.random((3, 5, 5)).argsort()[..., :2].copy(), rng.integers(0, 2, (3, 5, 4))
-    contexts = [
-        {
-            g: pbn.Rule.from_table(genes[i].tolist(), t)
-            for g, i, t in zip("ABCDE", *own, strict=True)
-        }
-        for own in zip(inputs, tables, strict=True)
-    ]
-    matrix = pbn.transition_matrix(pbn.PBN.from_rules(contexts, None, 1, p, "instead"))
+    net = pbn.random_pbn(5, 3, 2, perturbation=0, rng=0).replace(weights=[1 / 3] * 3)
+    nexts = np.column_stack([pbn.transition_matrix(net.context(c)).argmax(1) for c in range(3)])
+    matrix = pbn.transition_matrix(net.replace(perturbation=p, switching=1, noise="instead"))
     mass = np.full(32, 1 / 32)
-    settle(successors(inputs, tables), p, mass, 1e-9)
+    settle(nexts, p, mass, 1e-9)
     assert mass == pytest.approx(np.linalg.matrix_power(matrix, 2**20)[0], abs=1e-7)
 
 
@@ -82,7 +75,8 @@ def test_the_searchs_own_solver_agrees_with_a_dense_one(p):
     ("options", "cause"),
     [
         ({"shared": [[1] * 10]}, "observed profiles"),
-        ({"shared": [[1, 0]]}, "rows of 10"),
+        ({"shared": [[1, 0]]}, "a column a gene"),
+        ({"shared": pd.DataFrame([[0] * 10], columns=list("ABCDEFGHIJ"))}, "unknown gene"),
         ({"n_moves": -1}, "n_moves"),
         ({"perturbation": 0}, "above 0"),
         ({"n_inputs": 10}, "more genes"),
