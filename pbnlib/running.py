@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +17,10 @@ from threadpoolctl import ThreadpoolController
 LARGE = 2**17
 
 _DELAY = 2  # seconds before progress is shown
+
+# BLAS's limit is global, so running jobs share one stack of what to restore, the oldest last.
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -61,30 +65,9 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor()
 
 
-class _OneBlasThread:
-    """Hold BLAS to one thread while any job runs. The limit is global, so jobs share it."""
-
-    def __init__(self) -> None:
-        self.lock, self.n_jobs = threading.Lock(), 0
-
-    @cached_property
-    def blas(self) -> ThreadpoolController:
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if self.n_jobs == 0:
-                self.limit = self.blas.limit(limits=1)
-            self.n_jobs += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.n_jobs -= 1
-            if self.n_jobs == 0:
-                self.limit.restore_original_limits()
-
-
-_one_blas_thread = _OneBlasThread()
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -94,8 +77,14 @@ def progress(job: str, n_states: int) -> Iterator[Callable[..., Any]]:
         yield lambda *_: None
         return
     # BLAS's threads would compete with ours, and would make sums depend on their number.
-    with _one_blas_thread, progress_bar(job, unit="iterations") as advance:
-        yield lambda *_: advance()
+    with _blas_lock:
+        _blas_limits.append(_blas().limit(limits=1))
+    try:
+        with progress_bar(job, unit="iterations") as advance:
+            yield lambda *_: advance()
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from ..checks import InputError
 from ..model.logic import named_conditions
 from ..model.network import PBN
 from ..model.policies import AnyPolicy, Timing
-from ..model.problem import Networks, named_networks, require_problem
+from ..model.problem import Networks, named_networks, require_treatable
 from ..model.protocol import Protocol
 from ..model.starts import Start
 from ..model.stated_policies import rule_policy
@@ -195,12 +195,13 @@ class _Screen:
             raise InputError("ranking needs one control_cost for all genes")
         usual = settings.pop("mode", tuple(dict.fromkeys(getattr(task, "modes", ["flip"]))))
         modes = checks.gene_names(usual if modes is None else modes, "modes")
-        choices = _choices(self.nets[0].candidates(candidates), sizes, modes)
-        if not isinstance(task, Task):
-            task = Task(next(iter(self.named.values())), choices[0][0])
-        self.tasks = [task.replace(control=genes, mode=ways, **settings) for genes, ways in choices]
+        genes = self.nets[0].candidates(candidates)
         for one in self.nets:
-            require_problem(one, self.tasks[0])
+            require_treatable(one, genes)
+        choices = _choices(genes, sizes, modes)
+        if not isinstance(task, Task):
+            task = Task(next(iter(self.named.values())), genes[0])
+        self.tasks = [task.replace(control=own, mode=ways, **settings) for own, ways in choices]
 
     def questions(self, start: Start, horizon: int | None) -> list[Question]:
         """Network by network, one for no treatment and then one for each choice."""

@@ -29,15 +29,10 @@ Result = TypeVar("Result")
 class PBN:
     """A probabilistic Boolean network. Build one with :meth:`from_rules`.
 
-    In each step the context is redrawn from ``weights`` with probability ``switching``, and each
-    gene is marked with probability ``perturbation``. With ``noise="instead"`` marked genes flip,
-    and the rules act only if none is marked; with ``"after"`` the rules act and then marked genes
-    flip. ``contexts[c][g]`` holds gene g's weighted rules in context c. ``inputs`` names the
-    genes that have no rule and keep their value, ``fixed`` those that are constant from the start.
-    With ``update="asynchronous"`` a step consists of n updates, in each of which one gene follows
-    its rule; ``perturbation`` and ``switching`` are spread over them. ``initial`` holds the
-    starting values that the network remembers, and ``dropped`` the genes that :meth:`reduced` left
-    out, with their perturbations.
+    Its settings are described there. ``contexts[c][g]`` holds gene g's weighted rules in context
+    c. ``inputs`` names the genes that have no rule and keep their value, ``fixed`` those that are
+    constant from the start. ``initial`` holds the starting values that the network remembers, and
+    ``dropped`` the genes that :meth:`reduced` left out, with their perturbations.
 
     Examples
     --------
@@ -120,12 +115,13 @@ class PBN:
         weights, switching
             The contexts' probabilities, equal by default, and the chance of a new draw in a step.
         perturbation
-            One number for all genes but the inputs, or one a gene as a list or a dict.
+            The chance that a gene is marked in a step: one number for all genes but the inputs,
+            or one a gene as a list or a dict.
         noise
-            ``"instead"`` or ``"after"``. If it is not stated it is ``"instead"``, and a
-            perturbation that would stop the rules in most steps is refused.
+            Marked genes flip ``"instead"`` of all rules, or ``"after"`` them. If it is not stated
+            it is the first, and a perturbation that would stop the rules in most steps is refused.
         update
-            ``"synchronous"`` or ``"asynchronous"``.
+            ``"synchronous"``, or ``"asynchronous"`` for steps of n updates of one gene each.
         """
         tables = [contexts] if isinstance(contexts, Mapping) else list(contexts)
         if not tables or not all(isinstance(table, Mapping) and table for table in tables):

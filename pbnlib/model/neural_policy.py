@@ -58,8 +58,7 @@ class NeuralPolicy(AnyPolicy):
 
     Examples
     --------
-    >>> from pbnlib.model.neural_policy import NeuralPolicy
-    >>> policy = NeuralPolicy([[[0, 1], [0, -1]]], [[0, 0]], ["A", "B"], [0, 1], control="B")
+    >>> policy = pbn.NeuralPolicy([[[0, 1], [0, -1]]], [[0, 0]], ["A", "B"], [0, 1], control="B")
     >>> policy
     NeuralPolicy(flip B as a neural network on 2 genes says)
     >>> policy.table().actions
