@@ -113,7 +113,7 @@ class Record:
     def __init__(self, net: PBN, data: Trajectories) -> None:
         checks.instance(data, Trajectories, "the data")
         checks.reordering(data.genes, net.genes, "the data and the network")
-        if net.update != "synchronous":
+        if "asynchronous" in (net.update, data.update):
             raise InputError("hidden contexts can be filtered under synchronous update only")
         n_bytes = data.n_steps * (6 * net.n_genes + 8 * net.n_contexts + 64)
         checks.require_memory(n_bytes, "filtering these data", "Use fewer steps.")

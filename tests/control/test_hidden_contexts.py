@@ -91,6 +91,14 @@ def test_an_impossible_step_is_named_and_changes_nothing():
     assert (watcher.beliefs == 0.5).all()
 
 
+@pytest.mark.parametrize("use", [pbn.estimate_parameters, pbn.log_likelihood, pbn.context_beliefs])
+def test_asynchronous_data_are_not_read_as_steps_of_a_synchronous_network(use):
+    net = pbn.three_gene_pbn(switching=0.1).replace(noise="after")
+    data = pbn.simulate(net.replace(update="asynchronous"), 50, rng=0)
+    with pytest.raises(ValueError, match="synchronous update only"):
+        use(net, data)
+
+
 def test_bad_input_is_refused():
     net = pbn.three_gene_pbn(switching=0.1)
     with pytest.raises(ValueError, match="a row a cell"):
