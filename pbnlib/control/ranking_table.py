@@ -1,6 +1,7 @@
 """Set the outcomes of many treatments, on one network or on several, in order in a table."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ TIE = 1e-7
 SAME_SHIFT = 0.01
 
 _TAIL = 0.025  # the share of networks left out at each end of an interval
+_least = partial(np.quantile, q=_TAIL, axis=0, method="lower")
+_most = partial(np.quantile, q=1 - _TAIL, axis=0, method="higher")
 
 
 def ranking_table(
@@ -72,11 +75,3 @@ def spread(lows: np.ndarray, highs: np.ndarray, ranked: slice = slice(None)) -> 
         "worst_rank": _most(worst),
         "share_first": np.mean((best == 1) & (lows > SAME_SHIFT), axis=0),
     }
-
-
-def _least(values: np.ndarray) -> np.ndarray:
-    return np.quantile(values, _TAIL, axis=0, method="lower")
-
-
-def _most(values: np.ndarray) -> np.ndarray:
-    return np.quantile(values, 1 - _TAIL, axis=0, method="higher")

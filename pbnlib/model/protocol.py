@@ -59,7 +59,11 @@ class Protocol(AnyPolicy):
         self.interval, self.delay, self.misreading, self.duration = self.timing
         self.policy: AnyPolicy = policy.policy if isinstance(policy, Protocol) else policy
         self.genes, self.control, self.mode = policy.genes, policy.control, policy.mode
-        self._decides = _ignoring_fixed_genes(self.policy) if self.misreading else self.policy
+        self._decides = inner = self.policy
+        if self.misreading and isinstance(inner, Policy) and inner.fixed:
+            # A reading may give a fixed gene the wrong value, for which a table lists no action.
+            held = held_states(inner.genes, inner.fixed, len(inner.actions))
+            self._decides = inner._rearranged(lambda column: column[held])
 
     def at(self, step: int) -> AnyPolicy:
         now = self.policy.at(step)
@@ -91,11 +95,3 @@ def checked_timing(interval: int, delay: int, misreading: float, duration: int |
         raise InputError(f"delay can be at most {MAX_PENDING:,} intervals, got {delay:,} steps")
     duration = None if duration is None else checks.count(duration, "duration")
     return Timing(interval, delay, checks.number(misreading, "misreading", 1), duration)
-
-
-def _ignoring_fixed_genes(policy: AnyPolicy) -> AnyPolicy:
-    """A table lists no action where a fixed gene has the wrong value, but a reading may say so."""
-    if not (isinstance(policy, Policy) and policy.fixed):
-        return policy
-    held = held_states(policy.genes, policy.fixed, len(policy.actions))
-    return policy._rearranged(lambda column: column[held])
