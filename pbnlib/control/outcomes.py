@@ -11,7 +11,7 @@ import numpy as np
 from .. import checks
 from ..checks import InputError
 from ..display import Numbers
-from ..model.logic import parse_condition
+from ..model.logic import named_conditions, parse_condition
 from ..model.network import PBN
 from ..model.policies import AnyPolicy, require_policy
 from ..model.problem import require_problem, require_treatable
@@ -99,7 +99,6 @@ class Question:
     task: Task | None = None  # says what a policy may do; without one, it may do anything
 
     def __post_init__(self) -> None:
-        checks.positions((gene for rule in self.conditions for gene in rule.inputs), self.net.genes)
         if self.horizon is not None:
             vars(self)["horizon"] = checks.count(self.horizon, "horizon")
 
@@ -108,7 +107,7 @@ class Question:
         """The question about a task's undesirable states, or about a bare condition."""
         checks.instance(net, PBN, "the network")
         if isinstance(task, str):
-            return cls(net, [parse_condition(task, net.genes)], start, horizon)
+            return cls(net, [*named_conditions(task, net.genes).values()], start, horizon)
         require_problem(net, task)
         return cls(net, [parse_condition(task.undesirable, net.genes)], start, horizon, task=task)
 

@@ -60,9 +60,9 @@ def draw_cells(
     rows = np.arange(n_cells) % len(chances)
     if len(chances) not in (1, n_cells):
         rows = rng.integers(len(chances), size=n_cells)
-    states = np.ascontiguousarray((chances == 1)[rows]).view(np.uint8)
+    states = (chances == 1).take(rows, axis=0).view(np.uint8)
     if (even := chances == 0.5).any():
-        states |= rng.integers(2, size=states.shape, dtype=np.uint8) & even[rows]
+        states |= rng.integers(2, size=states.shape, dtype=np.uint8) & even.take(rows, axis=0)
     for g in np.flatnonzero(((chances > 0) & (chances < 1) & ~even).any(axis=0)):
         states[:, g] = rng.random(n_cells) < chances[rows, g]
     return states, contexts if context is None else np.full(n_cells, context)
