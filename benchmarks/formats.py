@@ -22,11 +22,17 @@ MODELS = {
     **{f"{k:,} deep": pbn.PBN.from_rules({"A": "(!A|" * k + "A" + ")" * k}) for k in (900, 9000)},
 }
 
-LEVELS = pd.DataFrame(np.random.default_rng(0).lognormal(size=(60, 6000)).round(4)).add_prefix("g")
+RNG, SHAPE = np.random.default_rng(0), (60, 6000)
+KINDS = {
+    "0 and 1": RNG.integers(2, size=SHAPE),
+    "counts": RNG.negative_binomial(2, 0.01, SHAPE),
+    "levels": RNG.lognormal(size=SHAPE).round(4),
+}
+WIDE = {kind: pd.DataFrame(values).add_prefix("g") for kind, values in KINDS.items()}
 CELLS = pbn.simulate(pbn.wnt5a_network(), 99, n_trajectories=10_000, rng=0)
 TABLES = {
-    "6,000 genes in columns": LEVELS.rename_axis("time"),
-    "6,000 genes in rows": LEVELS.T.rename_axis("gene"),
+    **{f"6,000 genes in columns, {k}": table.rename_axis("time") for k, table in WIDE.items()},
+    **{f"6,000 genes in rows, {k}": table.T.rename_axis("gene") for k, table in WIDE.items()},
     "a million rows": CELLS.to_frame(),
 }
 

@@ -138,7 +138,7 @@ def stacked(parts: list[pd.DataFrame]) -> tuple[pd.DataFrame, list[pd.Series]]:
 def doubts(genes: pd.DataFrame, n_unnamed: int, layout: str | None) -> list[str]:
     """Why some columns may be no genes. ``n_unnamed`` counts the replicates that no label names."""
     in_columns, found = genes.index.name == "row", dict[str, list[str]]()
-    counters = _counters(genes.select_dtypes("number"), n_unnamed) if in_columns else set()
+    counters = _counters(genes, n_unnamed) if in_columns else set()
     names = genes.columns.tolist()
     has_times = in_columns and not layout and any(matches(_ONLY_A_TIME, n) for n in names[:20])
     if has_times and sum(map(is_time, names)) > len(names) / 2:
@@ -160,8 +160,9 @@ def doubts(genes: pd.DataFrame, n_unnamed: int, layout: str | None) -> list[str]
     return [f"{listing(names)}: the name {doubt}. {advice}" for doubt, names in found.items()]
 
 
-def _counters(numeric: pd.DataFrame, n_replicates: int) -> set[str]:
+def _counters(genes: pd.DataFrame, n_replicates: int) -> set[str]:
     """The columns of whole numbers that count up from the start, or have one for each replicate."""
+    numeric = genes.select_dtypes("number", exclude="timedelta")
     large = numeric.loc[:, (numeric.max() > 1).fillna(False).to_numpy(bool)]
     values = large.to_numpy(float, na_value=np.nan)
     whole, ordered = (values == values.round()).all(axis=0), np.sort(values, axis=0)

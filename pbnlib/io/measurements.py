@@ -189,9 +189,8 @@ def _gene_values(
         raise InputError(f"found {len(names):,} genes; choose 1 to {MAX_GENES:,} with genes=")
     checks.positions(names, cells.columns.tolist())  # each is there
     checks.gene_names(cells.columns[cells.columns.isin(names)].tolist())  # and only once
-    n_problems = len(problems)
     values = numbers(cells[list(names)], _TEXT_ADVICE, problems).dropna(axis=1, how="all")
-    if values.empty and len(problems) == n_problems:
+    if values.empty and not problems:
         raise InputError("the table has no measurements")
     if empty := pd.Index(names).drop(values.columns).tolist():
         notes.append(f"genes with no values are left out: {listing(empty)}")

@@ -46,7 +46,7 @@ def identify(
             raise _may_be_gene(roles["replicate"][0], "replicate")
         return np.arange(len(cells)), replicates
 
-    column = cells[roles["time"][0]]
+    column = cells[roles["time"][0]].infer_objects()
     if not column.name and not time:
         _require_clear_times(column)
     column, names = _split_labels(column, replicate)

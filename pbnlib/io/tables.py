@@ -70,21 +70,21 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 def numbers(cells: pd.DataFrame, advice: str, problems: list[str]) -> pd.DataFrame:
     """The cells as floats, with NaN where one is missing and in all of a column that has text."""
     is_number = np.array([dtype.kind in "biuf" for dtype in cells.dtypes.tolist()])
-    written = cells.loc[:, ~is_number].to_numpy(object)
-    codes, found = pd.factorize(written.ravel(order="F"))
-    codes = codes.reshape(written.shape, order="F")
+    written = cells.loc[:, ~is_number].to_numpy(object).T  # a row a column, as pandas holds them
+    codes, found = pd.factorize(written.ravel())
+    codes = codes.reshape(written.shape)
     meanings, unread = _meanings(np.append(found, ""))  # a missing cell has the code -1
-    is_text = unread[codes]
-    if len(faulty := np.flatnonzero(~is_number)[is_text.any(axis=0)]):
+    values = np.empty(cells.shape[::-1])
+    values[is_number] = cells.loc[:, is_number].to_numpy(float, na_value=np.nan).T
+    values[~is_number] = meanings[codes]
+    if len(faulty := np.flatnonzero(~is_number)[unread[codes].any(axis=1)]):
         column, others = cells.iloc[:, faulty[0]], cells.columns[faulty[1:]].tolist()
-        row = is_text.T.argmax() % len(cells)
+        row = unread[codes].argmax() % len(cells)
         advice = _MARK_ADVICE if matches(r"[-+]?\d[\d.,\s']*", text(column.iloc[row])) else advice
         advice += f" (also in {listing(others)})" if others else ""
         problems.append(fault(column, row, f"no number; {advice}"))
-    values = np.empty(cells.shape, order="F")
-    values[:, is_number] = cells.loc[:, is_number].to_numpy(float, na_value=np.nan)
-    values[:, ~is_number] = np.where(is_text.any(axis=0), np.nan, meanings[codes])
-    return pd.DataFrame(values, cells.index, cells.columns, copy=False)
+        values[faulty] = np.nan
+    return pd.DataFrame(values.T, cells.index, cells.columns, copy=False)
 
 
 def _meanings(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -182,7 +182,7 @@ def _parse(
         raise InputError(f"it has {width:,} columns, over the limit of {MAX_COLUMNS:,}")
     mark = mark or _decimal_mark(head[top - 1 :], sep)
     in_rows = any(matches(labels, row[0]) for row in head[top:])
-    as_text = {i: _label for i, name in enumerate(header) if matches(labels, name)}
+    as_text = {i: cache(_label) for i, name in enumerate(header) if matches(labels, name)}
     read = partial(
         pd.read_csv,
         sep=sep,
@@ -195,8 +195,7 @@ def _parse(
         keep_default_na=False,
         low_memory=False,
     )
-    # On a wide table, converters are far quicker than a dict of types, and so is each later step
-    # once a copy has joined the columns into blocks.
+    # A wide table is slow with a dict of types, and until a copy joins its columns into blocks.
     kinds: Any = {"dtype": object} if in_rows else {"converters": as_text}
     cells = read(io.BytesIO(content), na_values=_MISSING, **kinds).copy()
     if cells[0].hasnans and (0 in as_text or cells[0].dtype.kind == "O"):  # NA is a gene's name

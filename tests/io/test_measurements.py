@@ -384,6 +384,16 @@ def test_durations_and_decimal_commas_in_frames_and_workbooks(tmp_path):
             assert data.thresholds["A"] == 3.75
 
 
+def test_durations_under_another_name_need_time():
+    frame = pd.DataFrame({"elapsed": pd.to_timedelta([24, 0, 12], "h"), "A": [0, 1, 1]})
+    with pytest.raises(ValueError, match="'elapsed', no number"):
+        pbn.read_trajectories(frame)
+    for source in (frame, frame.T):
+        layout = "columns" if source is frame else "rows"
+        data = pbn.read_trajectories(source, time="elapsed", layout=layout)
+        assert (bits(data), data.times.tolist()) == ({"A": "110"}, [0, 12, 24])
+
+
 def test_a_small_file_takes_little_memory(read):
     read(CLEAN)
     tracemalloc.start()
