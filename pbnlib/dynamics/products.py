@@ -6,6 +6,7 @@ of the rules and by ``F H`` when it acts after them.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -14,10 +15,10 @@ from scipy import sparse
 from .. import checks
 from ..model.network import PBN
 from ..solvers.chains import Chain
-from ..solvers.flips import MIN_SWEPT_BITS, GaussSeidel
+from ..solvers.flips import MIN_SWEPT_BITS, Flips
 from ..solvers.kronecker import mix
-from ..solvers.preconditioners import Preconditioner, Steps
-from .rule_map import OneGenePerUpdate, RuleMap, Space, rule_map
+from ..solvers.preconditioners import Steps
+from .rule_map import RuleMap, Space, rule_map
 
 
 class NetworkProducts(Chain):
@@ -69,16 +70,15 @@ class NetworkProducts(Chain):
         unswitched = self.calm * self.switch.diagonal()[:, None]
         return Steps(targets, (unswitched * chances.reshape(self.n_layers, -1)).ravel())
 
-    def gauss_seidel(self, inside: np.ndarray) -> Preconditioner | None:
-        if not isinstance(self.rules, OneGenePerUpdate) or len(self.p) < MIN_SWEPT_BITS:
-            return None
-        unmarked, moves = self.stay.prod(), self.rules.moves
-        if unmarked < 0.5:  # single flips are then no longer most of what happens
+    def gauss_seidel(self, inside: np.ndarray, left: bool) -> Callable[..., np.ndarray] | None:
+        unmarked = self.stay.prod()  # unless it is likely, single flips are not most of the moves
+        if not isinstance(self.rules, Flips) or len(self.p) < MIN_SWEPT_BITS or unmarked < 0.5:
             return None
         calm, kept = self.calm if self.instead else unmarked, self.switch.diagonal()
-        stays = kept[:, None] * (calm * moves.idle + (unmarked - calm)).reshape(len(kept), -1)
+        stays = kept[:, None] * (calm * self.rules.idle + (unmarked - calm)).reshape(len(kept), -1)
+        dwell = inside / np.maximum(1 - stays.ravel(), 1e-14)
         one_marked = (unmarked * self.p / self.stay)[::-1]
-        return GaussSeidel(moves, kept * calm, one_marked / calm, stays.ravel(), inside)
+        return self.rules.gauss_seidel(kept * calm, one_marked / calm, dwell, left)
 
     def _after_switch(self, steps: sparse.csr_array) -> sparse.csr_array:
         if self.n_layers > 1:

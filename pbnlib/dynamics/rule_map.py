@@ -4,8 +4,7 @@ This is the only place where the exact methods tell one update scheme from anoth
 """
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +16,7 @@ from ..model.rules import Rule
 from ..running import in_parallel, kernel
 from ..solvers.chains import add_at, take
 from ..solvers.flips import Flips
-from ..solvers.graphs import STAY, one_each
+from ..solvers.graphs import one_each
 from ..solvers.preconditioners import Steps
 from .weighted_draws import TwoDraws
 
@@ -43,22 +42,19 @@ class Space(NamedTuple):
         return (table if len(table) == len(self.cases) else table[list(self.cases)]).ravel()
 
 
-class RuleMap:
+class RuleMap(Protocol):
     """The matrix F. It has a block for each context that the chain remembers, and for each case."""
 
     def add_product(
         self, v: np.ndarray, out: np.ndarray, a: float, b: float, forward: bool
     ) -> None:
         """Add ``(a F - b I) v`` to ``out``, or ``v (a F - b I)`` if ``forward``."""
-        raise NotImplementedError
 
     def matrix(self) -> sparse.csr_array:
         """F itself."""
-        raise NotImplementedError
 
     def likely_steps(self) -> Steps:
         """One likely entry of each row."""
-        raise NotImplementedError
 
     def flips(self) -> np.ndarray | None:
         """F's graph as words of flips (see ``solvers.graphs``), if a step changes one gene."""
@@ -74,7 +70,7 @@ def rule_map(net: PBN, space: Space) -> RuleMap:
     else:
         layers = [[pair for pair in zip(contexts, net.weights, strict=True) if pair[1] > 0]]
     if net.update == "asynchronous":
-        return OneGenePerUpdate(layers, space, net.updates_per_step)
+        return _one_gene_per_update(layers, space, net.updates_per_step)
     return (_Successors if is_deterministic(net) else _WeightedRules)(layers, space)
 
 
@@ -187,60 +183,18 @@ class _WeightedRules(RuleMap):
         return Steps(np.concatenate(targets), np.concatenate(chances))
 
 
-class OneGenePerUpdate(RuleMap):
-    """Asynchronous update: each gene follows its rule with chance 1 / updates_per_step.
-
-    Bit g of ``wants[i, x]`` says that the i-th rule of gene g would change it in state x, and
-    ``weights[layer, i, g]`` is the chance of that rule. Bits count from the last gene.
-    """
-
-    def __init__(self, layers: Layers, space: Space, updates_per_step: int) -> None:
-        self.updates_per_step, n = updates_per_step, len(space.free)
-        pooled = [_pooled(layer) for layer in layers]
-        most = max(len(choices) for context in pooled for choices in context)
-        checks.require_memory((8 * most + 32) * len(layers) * space.size, "a table of the rules")
-        self.wants = np.zeros((most, len(layers) * space.size), np.uint32)
-        self.weights = np.zeros((len(layers), most, n))
-        for layer, context in enumerate(pooled):
-            outputs, weights = _alternatives(context, space)
-            now = np.arange(2**n, dtype=np.uint32)
-            own = self.wants[: len(outputs), layer * space.size : (layer + 1) * space.size]
-            own[:] = (outputs.reshape(-1, 2**n) ^ now).reshape(own.shape)
-            self.weights[layer, : len(outputs)] = weights[::-1].T
-
-    @cached_property
-    def moves(self) -> Flips:
-        return Flips(self.wants, self.weights, self.updates_per_step)
-
-    def add_product(
-        self, v: np.ndarray, out: np.ndarray, a: float, b: float, forward: bool
-    ) -> None:
-        self.moves.add_product(v, out, a, b, forward)
-
-    def matrix(self) -> sparse.csr_array:
-        size, flips = self.wants.shape[1], self.flips()
-        n_moves = int(np.bitwise_count(flips).sum())
-        checks.require_memory(60 * n_moves, f"the {n_moves:,} transitions that these rules allow")
-        stays = np.flatnonzero(flips >= STAY)
-        rows, columns, chances = [stays], [stays], [self.moves.idle[stays]]
-        for bit in range(self.weights.shape[2]):
-            wanted = ((self.wants >> bit) & 1).reshape(len(self.wants), len(self.weights), -1)
-            chance = np.einsum("ilx,li->lx", wanted, self.weights[:, :, bit]).ravel()
-            rows.append(np.flatnonzero(chance))
-            columns.append(rows[-1] ^ (1 << bit))
-            chances.append(chance[rows[-1]] / self.updates_per_step)
-        places = (np.concatenate(rows), np.concatenate(columns))
-        return sparse.csr_array((np.concatenate(chances), places), shape=(size, size))
-
-    def likely_steps(self) -> Steps:
-        return Steps(np.arange(self.wants.shape[1], dtype=np.uint32), self.moves.idle)
-
-    def flips(self) -> np.ndarray:
-        # A layer with fewer rules than the others has empty words, and weights of zero.
-        used = np.repeat(self.weights.any(axis=2).T, self.wants.shape[1] // len(self.weights), 1)
-        surely = np.bitwise_and.reduce(self.wants, where=used)
-        can_idle = np.bitwise_count(surely).astype(np.uint16) < self.updates_per_step
-        return np.bitwise_or.reduce(self.wants) | (can_idle * np.uint32(STAY))
+def _one_gene_per_update(layers: Layers, space: Space, updates_per_step: int) -> Flips:
+    """Asynchronous update: each gene follows its rule with chance 1 / updates_per_step."""
+    pooled, n = [_pooled(layer) for layer in layers], len(space.free)
+    most = max(len(choices) for context in pooled for choices in context)
+    checks.require_memory((8 * most + 32) * len(layers) * space.size, "a table of the rules")
+    wants = np.zeros((most, len(layers), len(space.cases), 2**n), np.uint32)
+    weights, now = np.zeros((len(layers), most, n)), np.arange(2**n, dtype=np.uint32)
+    for layer, context in enumerate(pooled):
+        outputs, own = _alternatives(context, space)
+        wants[: len(outputs), layer] = outputs.reshape(len(outputs), -1, 2**n) ^ now
+        weights[layer, : len(outputs)] = own[::-1].T  # bits count from the last gene
+    return Flips(wants.reshape(most, -1), weights, updates_per_step)
 
 
 def _pooled(contexts: list[tuple[tuple[Choices, ...], float]]) -> tuple[Choices, ...]:

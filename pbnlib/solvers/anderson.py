@@ -1,6 +1,7 @@
 """Anderson's acceleration of any iteration x -> x + change(x)."""
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from ..checks import require_memory
 from ..running import kernel
@@ -27,15 +28,15 @@ class Anderson:
     def next(self, x: np.ndarray, change: np.ndarray) -> np.ndarray:
         """What to try next, in place of ``x + change``."""
         row, self.count = self.count % DEPTH, self.count + 1
-        n, norm = min(self.count, DEPTH), float(np.sqrt(change @ change)) or 1.0
+        n, norm = min(self.count, DEPTH), float(change @ change) ** 0.5 or 1.0
         _record(x, change, 1 / norm, self.result, self.changes[row], self.strides[row])
         self.norms[row] = norm
         self.cosines[row, :n] = self.cosines[:n, row] = self.changes[:n] @ self.changes[row]
         sizes = self.norms[:n] / norm
-        weights = np.linalg.solve(self.cosines[:n, :n] + _RIDGE[:n, :n], 1 / sizes) / sizes
+        weights = dgesv(self.cosines[:n, :n] + _RIDGE[:n, :n], 1 / sizes)[2] / sizes
         # To go back to an earlier result is to undo every stride since.
-        undone, oldest_first = np.zeros(n), np.arange(row + 1, row + 1 + n) % n
-        undone[oldest_first[1:]] = weights[oldest_first[:-1]].cumsum() / weights.sum()
+        ages = (row - np.arange(n)) % n
+        undone = (ages > ages[:, None]) @ weights / weights.sum()
         back = (undone * sizes).astype(np.float32) @ self.strides[:n]
         return self.result - np.multiply(norm, back, dtype=float)
 

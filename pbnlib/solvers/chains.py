@@ -1,5 +1,6 @@
 """A Markov chain as a linear operator: all that the solvers may ask of it."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator
 from .. import checks
 from ..running import in_parallel, kernel
 from . import graphs
-from .preconditioners import Preconditioner, Steps, likely_steps
+from .preconditioners import Steps, likely_steps
 
 
 class Chain(LinearOperator):
@@ -42,8 +43,8 @@ class Chain(LinearOperator):
         """One likely step from each state; these precondition large chains."""
         return likely_steps(self.quiet_steps())
 
-    def gauss_seidel(self, inside: np.ndarray) -> Preconditioner | None:
-        """Gauss-Seidel sweeps on the states ``inside``, if the chain's moves lend themselves."""
+    def gauss_seidel(self, inside: np.ndarray, left: bool) -> Callable[..., np.ndarray] | None:
+        """A rough inverse of I - P on the states ``inside``, if the moves lend themselves to it."""
         return None
 
     def routes(self) -> sparse.csr_array:

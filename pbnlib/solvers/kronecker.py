@@ -10,7 +10,9 @@ def mix(values: np.ndarray, stay: np.ndarray, cross: np.ndarray) -> np.ndarray:
 
     ``values`` holds one or more tables of 2^n floats, end to end. The last gene goes first.
     """
-    out, n, size = np.empty(len(values)), len(stay), len(values)
+    n, size = len(stay), len(values)
+    room = np.empty(size + 8)
+    out = room[-room.ctypes.data // 8 % 8 :][:size]  # stores are quicker where a cache line begins
     # The lowest bits are mixed in the first-level cache and six more in the second.
     low = min(n, 10 - n % 2)
     cached = min(n, low + 6)
@@ -33,7 +35,8 @@ def _mix_blocks(
     stop: int,
 ) -> None:
     """Mix the lowest ``n_bits`` of each block of that many bits."""
-    spare, half = np.empty(1 << low), 1 << (low - 1)
+    room, half = np.empty((1 << low) + 8), 1 << (low - 1)
+    spare = room[8 - room.ctypes.data // 8 % 8 :][: 2 * half]
     for block in range(start, stop):
         for first in range(block << n_bits, (block + 1) << n_bits, len(spare)):
             source, final = values[first:], out[first:]

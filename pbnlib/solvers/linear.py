@@ -20,7 +20,7 @@ import numpy as np
 from ..checks import NotConvergedError
 from ..running import progress
 from .elimination import Factors, Traps
-from .systems import ROUNDING, System
+from .systems import ROUNDING, System, gauss_seidel
 
 #: The relative error that solves aim for, one that needs no further stage, and the worst returned.
 GOAL, GOOD, WORST_ERROR = 1e-11, 1e-8, 1e-6
@@ -89,7 +89,7 @@ class Transient(System):
         small, good = self.inside.sum() <= MAX_ELIMINATED, max(equations.goal, GOOD)
         rounds = iter(range(SMALL_ROUNDS if small else LARGE_ROUNDS))
         with progress("linear solve", len(guess)) as tick, np.errstate(all="ignore"):
-            if not self._sweep(equations, guess, tick):
+            if not self._sweep(equations, guess):
                 self._iterate(equations, rounds, tick, patient=False)
             if not self.error <= good and self._traps:
                 solution, error = self._traps.solve(equations.b, equations.left)
@@ -107,19 +107,17 @@ class Transient(System):
             "perturbation or switching probability."
         )
 
-    def _sweep(self, equations: _Equations, guess: np.ndarray, tick: Callable[..., None]) -> bool:
-        """Whether Gauss-Seidel gets as near as iteration can. The best iterate is the estimate."""
-        best, least = guess, np.inf
-        for x, residual in self.sweeps(equations.b, guess, equations.left):
+    def _sweep(self, equations: _Equations, guess: np.ndarray) -> bool:
+        """Whether Gauss-Seidel gets as near as iteration can."""
+
+        def excess(x: np.ndarray, residual: np.ndarray) -> float:
             self.estimate = x
             floor = self._judge(equations, residual)
-            if self.error <= max(equations.goal, NEAR_ROUNDING * floor):
-                return True
-            if self.error < least:
-                best, least = x, self.error
-            tick()
-        self.estimate = best
-        return False
+            return self.error / max(equations.goal, NEAR_ROUNDING * floor)
+
+        b, left = equations.b, equations.left
+        self.estimate, least = gauss_seidel(self.chain, self.inside, b, guess, left, excess)
+        return least <= 1
 
     def _iterate(
         self, equations: _Equations, rounds: Iterator[int], tick: Callable[..., None], patient: bool

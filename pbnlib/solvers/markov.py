@@ -13,7 +13,7 @@ from ..running import progress
 from .chains import Chain
 from .given import as_chain
 from .linear import GOAL, GOOD, NEAR_ROUNDING, Transient
-from .systems import ROUNDING, System
+from .systems import ROUNDING, gauss_seidel
 
 #: Repeating steps is fast while this many of them shrink the change to this share.
 _STEPS, _SHRINKING = 4, 0.3
@@ -115,10 +115,10 @@ def long_run(chain: Chain, start: np.ndarray | None) -> tuple[np.ndarray, float]
             "it begins: pass start=, a state or a distribution (or add perturbation)"
         )
     closed = classes >= 0
-    guess, settled = _repeat_while_fast(chain, closed / closed.sum())
+    guess, settled = _settle(chain, closed)
     if settled and not several and (error := _error_if_fast(chain, guess)) < np.inf:
         return guess * closed, error
-    mass, error = _within_classes(chain, classes, _swept(chain, closed, guess))
+    mass, error = _within_classes(chain, classes, guess)
     if start is not None and several:
         visits, more = Transient(chain, ~closed).visits(start, start, lambda v: 1 + v.sum())
         arrivals = np.maximum(start + chain.advance(visits), 0)
@@ -127,63 +127,63 @@ def long_run(chain: Chain, start: np.ndarray | None) -> tuple[np.ndarray, float]
     return mass, error
 
 
-def _repeat_while_fast(chain: Chain, mass: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Advance the mass while its change shrinks quickly, and say whether it stopped changing.
+def _settle(chain: Chain, closed: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A quick guess at a steady state, and whether it stopped changing.
 
-    On a chain that mixes fast no method needs fewer products, and this one needs little else.
+    Without Gauss-Seidel, it advances the mass while the change shrinks quickly. On a chain that
+    mixes fast no method needs fewer products, and this one needs little else.
     """
-    previous = np.inf
+
+    def unrest(mass: np.ndarray, change: np.ndarray) -> float:
+        return np.abs(change).sum() / mass.sum() / _STILL
+
+    mass, excess = gauss_seidel(chain, closed, 0.0, closed / closed.sum(), True, unrest)
+    previous, change = np.inf, excess * _STILL
     with progress("steady state", len(mass)) as tick:
-        while True:
+        while excess == np.inf and _STILL < change <= _SHRINKING * previous:
             for _ in range(_STEPS):
                 before = mass
                 mass = chain.advance(before)
                 tick()
             before -= mass
-            change = np.abs(before, out=before).sum()
-            if change <= _STILL or change > _SHRINKING * previous:
-                mass = np.maximum(mass, 0, out=before)
-                return np.divide(mass, mass.sum(), out=mass), change < _SETTLED
-            previous = change
-
-
-def _swept(chain: Chain, closed: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """A better guess by Gauss-Seidel, which converges sooner with no state pinned as a home."""
-    best, least = guess, np.inf
-    with progress("steady state", len(guess)) as tick, np.errstate(all="ignore"):
-        for mass, residual in System(chain, closed).sweeps(0.0, guess, left=True):
-            if 0 <= (change := np.abs(residual).sum() / mass.sum()) < least:
-                best, least = mass, change
-            if least <= _STILL:
-                break
-            tick()
-    return np.maximum(best, 0)
+            previous, change = change, np.abs(before, out=before).sum()
+    np.maximum(mass, 0, out=mass)
+    return np.divide(mass, mass.sum(), out=mass), bool(change < _SETTLED)
 
 
 def _error_if_fast(chain: Chain, mass: np.ndarray) -> float:
-    """A bound on the error of a steady state, or infinity if a few products prove no good one.
+    """A bound on the error of a steady state, or infinity if a few products prove no good one."""
+    if (times := _times_home(chain, int(mass.argmax()), mass.max())) is None:
+        return np.inf
+    residual, rounding = chain.advance(mass), ROUNDING * (mass @ times)
+    residual -= mass
+    error = np.abs(residual, out=residual) @ times + rounding
+    return 2 * float(error) if error <= max(GOAL, min(NEAR_ROUNDING * rounding, GOOD)) else np.inf
 
-    Let u be the expected visits home in m steps, and suppose that every state is at home after
-    them with a chance of at least d. Then u[home] - u falls by at least d in a step, on average,
-    until home is reached. So (u[home] - u) / d is at least the time to get there.
+
+def _times_home(chain: Chain, home: int, share: float) -> np.ndarray | None:
+    """At least the time from each state to a home that has this share of the steady state.
+
+    If u rises by at least d in a step, on average, until home is reached, then (u[home] - u) / d
+    is such a bound. A rough solution of ``u = at_home - share + P u`` will do. So will the
+    expected visits home in m steps, once every state is at home after them with a chance of d.
     """
-    home = int(mass.argmax())
-    at_home, visits = np.eye(1, len(mass), home)[0], np.zeros(len(mass))
-    with progress("steady state", len(mass)) as tick:
+    n, d = chain.shape[0], share / 2
+    at_home, u = np.eye(1, n, home)[0], np.zeros(n)
+    everywhere = np.ones(n, bool)
+    u, excess = gauss_seidel(
+        chain, everywhere, at_home - share, u, False, lambda _, residual: abs(residual.min()) / d
+    )
+    if excess < np.inf:
+        return (u[home] - u) / (share - excess * d) if excess <= 1 else None
+    with progress("steady state", n) as tick:
         for _ in range(_QUICK_PROOF):
-            visits += at_home
+            u += at_home
             at_home = chain.expect(at_home)
             tick()
-            if (least := at_home.min()) > mass[home] / 2:
-                break
-        else:
-            return np.inf
-        times = np.subtract(visits[home], visits, out=visits)
-        times /= least
-        residual = np.subtract(chain.advance(mass), mass, out=at_home)
-        rounding = ROUNDING * (mass @ times)
-        error = np.abs(residual, out=residual) @ times + rounding
-    return 2 * float(error) if error <= max(GOAL, min(NEAR_ROUNDING * rounding, GOOD)) else np.inf
+            if (least := at_home.min()) > d:
+                return np.divide(u[home] - u, least, out=u)
+    return None
 
 
 def _within_classes(

@@ -4,19 +4,12 @@ With rare noise a chain spends nearly all its steps following those. Solving for
 leaves an iterative method with just the chain as seen at its rare steps, which mixes much faster.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..running import kernel
-
-
-class Preconditioner(Protocol):
-    """A rough inverse of I - P, with the method of SciPy's SuperLU."""
-
-    def solve(self, b: np.ndarray, trans: str) -> np.ndarray:
-        """The solution, or with ``trans="T"`` that of the transposed system."""
 
 
 class Steps(NamedTuple):
@@ -35,7 +28,7 @@ def likely_steps(matrix: sparse.csr_array) -> Steps:
     return Steps(targets, chances)
 
 
-class Paths(Preconditioner):
+class Paths:
     """I - L for one step a state, whose graph is trees that feed cycles. A solve is one pass."""
 
     def __init__(self, steps: Steps) -> None:
@@ -43,8 +36,8 @@ class Paths(Preconditioner):
         # A cycle that is never left would make the system singular.
         self.parts = (steps.targets, np.minimum(steps.chances, 1 - 1e-14), order, cycles)
 
-    def solve(self, b: np.ndarray, trans: str) -> np.ndarray:
-        return (_carry_forward if trans == "T" else _sum_backward)(*self.parts, b.copy())
+    def solve(self, b: np.ndarray, left: bool) -> np.ndarray:
+        return (_carry_forward if left else _sum_backward)(*self.parts, b.copy())
 
 
 @kernel()

@@ -1,6 +1,7 @@
 """The equations x = b + P x and x = b + x P on some of a chain's states, with x zero elsewhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,13 +10,14 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, SuperLU, bicgstab, splu
 
 from .. import checks
+from ..running import progress
 from .anderson import Anderson
 from .chains import Chain
-from .preconditioners import Paths, Preconditioner, Steps
+from .preconditioners import Paths, Steps
 
 ROUNDING = np.finfo(float).eps
-#: Gauss-Seidel sweeps that have not converged after this many seldom do.
-MAX_SWEEPS = 120
+#: Gauss-Seidel seldom converges if it has not after this many rounds.
+MAX_ROUNDS = 60
 #: Sparse LU preconditions slow chains up to this size. Likely paths pay above the second size, if
 #: the chain is slow or takes them with this chance on average.
 _MAX_FACTORED, _MIN_FOLLOWED, _MOSTLY = 2**13, 2**10, 0.35
@@ -42,34 +44,17 @@ class System:
 
     def precondition(self, vector: np.ndarray, left: bool = False) -> np.ndarray:
         """Roughly undo :meth:`product`."""
-        factors: Preconditioner | None = None
         if self.slow and len(vector) <= _MAX_FACTORED:
-            factors = self._quiet_factors
-        elif len(vector) > _MIN_FOLLOWED and (self.slow or self._mostly_likely):
-            factors = self._paths
-        return factors.solve(vector, "T" if left else "N") if factors else vector
+            return self._quiet_factors.solve(vector, "T" if left else "N")
+        if len(vector) > _MIN_FOLLOWED and (self.slow or self._mostly_likely):
+            return self._paths.solve(vector, left)
+        return vector
 
     def bicgstab(self, b: np.ndarray, left: bool, **options: Any) -> tuple[np.ndarray, int]:
         """SciPy's solution and its flag of failure. It takes a tiny b for a breakdown."""
-        system = _Product(partial(self.product, left=left), len(b))
-        helper = _Product(partial(self.precondition, left=left), len(b))
+        system, helper = (_operator(f, len(b), left) for f in (self.product, self.precondition))
         with np.errstate(all="ignore"):
             return bicgstab(system, b, M=helper, **options)
-
-    def sweeps(
-        self, b: np.ndarray | float, x: np.ndarray, left: bool
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Iterates and their residuals by accelerated Gauss-Seidel, if the chain offers that."""
-        if not (sweeper := self.chain.gauss_seidel(self.inside)):
-            return
-        try:
-            anderson = Anderson(len(x))
-        except checks.TooLargeError:  # BiCGStab needs less memory
-            return
-        for _ in range(MAX_SWEEPS):
-            residual = self.product(x, left)
-            yield x, np.subtract(b, residual, out=residual)
-            x = anderson.next(x, sweeper.solve(residual, "T" if left else "N"))
 
     def rough_solution(self, b: np.ndarray, rtol: float, left: bool = False) -> np.ndarray:
         """An x whose residual is smaller than b, or else zeros."""
@@ -103,12 +88,41 @@ class System:
         return splu(sparse.eye_array(n, format="csc") * (1 + 1e-14) - likely)
 
 
-class _Product(LinearOperator):
+def gauss_seidel(
+    chain: Chain,
+    inside: np.ndarray,
+    b: np.ndarray | float,
+    x: np.ndarray,
+    left: bool,
+    excess: Callable[[np.ndarray, np.ndarray], float],
+) -> tuple[np.ndarray, float]:
+    """Sweep until ``excess(x, residual)`` is at most 1, and return the best x and its excess.
+
+    That is infinite if the chain offers no sweeps, or if memory is too short for them.
+    """
+    best, least = x, np.inf
+    if not (sweeps := chain.gauss_seidel(inside, left)):
+        return best, least
+    with (
+        suppress(checks.TooLargeError),
+        np.errstate(all="ignore"),
+        progress("sweeps", len(x)) as tick,
+    ):
+        system, anderson = System(chain, inside), Anderson(len(x))
+        for _ in range(MAX_ROUNDS):
+            residual = b - system.product(x, left)
+            if 0 <= (own := excess(x, residual)) < least:
+                best, least = x, own
+            if least <= 1:
+                break
+            x = anderson.next(x, sweeps(residual))
+            tick()
+    return best, least
+
+
+def _operator(product: Callable[..., np.ndarray], size: int, left: bool) -> LinearOperator:
     """An operator without the checks of each call, which cost more than a small product."""
-
-    def __init__(self, product: Callable[[np.ndarray], np.ndarray], size: int) -> None:
-        super().__init__(np.float64, (size, size))
-        self.matvec = product
-
-    def _matvec(self, vector: np.ndarray) -> np.ndarray:
-        return self.matvec(vector)
+    own = partial(product, left=left)
+    operator = LinearOperator((size, size), own, dtype=float)
+    operator.matvec = own
+    return operator

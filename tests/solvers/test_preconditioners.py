@@ -13,5 +13,5 @@ def test_one_pass_solves_trees_and_cycles(seed):
     chances, b = 0.99 * rng.random(n) ** 0.1 * (rng.random(n) < 0.9), rng.normal(size=n)
     paths = Paths(Steps(targets.astype(np.uint32), chances))
     matrix = np.eye(n) - chances[:, None] * np.eye(n)[targets]
-    np.testing.assert_allclose(matrix @ paths.solve(b, "N"), b, atol=1e-11)
-    np.testing.assert_allclose(paths.solve(b, "T") @ matrix, b, atol=1e-11)
+    np.testing.assert_allclose(matrix @ paths.solve(b, left=False), b, atol=1e-11)
+    np.testing.assert_allclose(paths.solve(b, left=True) @ matrix, b, atol=1e-11)
