@@ -64,44 +64,43 @@ def value_iteration(
     largest = step_cost / (1 - mdp.discount)  # no optimal value is further from 0
     later = mdp.discount / (1 - mdp.discount)  # what a change adds up to in all later sweeps
     values, shortcuts = np.zeros(mdp.n_states), Shortcuts(mdp, tolerance, largest)
+    arriving = mdp.chain.expect(mdp.arrival_costs)
     with progress("value iteration", mdp.n_states) as tick:
         for sweep in range(1, max_iterations + 1):
-            low, high = _sweep(mdp, values)  # each value becomes its state's least Q-factor
+            low, high = _sweep(mdp, arriving, values)  # each value becomes its least Q-factor
             error = later * (high - low) / 2
             if error <= tolerance * largest:
-                values += later * (low + high) / 2  # the middle of the bounds
-                error += _ROUNDING * largest
-                actions, values = choose(mdp.q_factors(values), mdp.preference, 2 * error)
-                return Solution(actions, values, float(error), sweep)
+                break
             values = shortcuts.ahead(sweep, values, error)  # only for speed
             tick()
-    raise NotConvergedError(
-        f"value iteration still had an error of {error:.2g} after {max_iterations:,} sweeps"
-    )
+        else:
+            raise NotConvergedError(
+                f"value iteration still had an error of {error:.2g} after {max_iterations:,} sweeps"
+            )
+        del arriving, shortcuts  # the Q-factors need the room
+        values += later * (low + high) / 2  # the middle of the bounds
+        q, error = mdp.q_factors(values), error + _ROUNDING * largest
+    del values
+    actions, values = choose(q, mdp.preference, 2 * error)
+    return Solution(actions, values, float(error), sweep)
 
 
-def _sweep(mdp: MDP, values: np.ndarray) -> tuple[float, float]:
+def _sweep(mdp: MDP, arriving: np.ndarray, values: np.ndarray) -> tuple[float, float]:
     """``values[:] = mdp.q_factors(values).min(axis=1)``, and the smallest and largest change."""
-    n, expected = mdp.n_states, mdp.chain.expect(mdp.arrival_costs + mdp.discount * values)
-    changes = in_parallel(_least, n, n, expected, mdp.rows, mdp.costs, values)
-    return min(low for low, _ in changes), max(high for _, high in changes)
+    n, terms = mdp.n_states, (mdp.costs, arriving, mdp.discount, mdp.chain.expect(values))
+    lows, highs = zip(*in_parallel(_least, n, n, mdp.rows, terms, values), strict=True)
+    return min(lows), max(highs)
 
 
-@kernel()
-def _least(
-    expected: np.ndarray,
-    rows: np.ndarray,
-    costs: np.ndarray,
-    values: np.ndarray,
-    start: int,
-    stop: int,
-) -> tuple[float, float]:
+@kernel(fastmath={"contract", "nnan", "nsz"})
+def _least(rows: np.ndarray, terms: tuple, values: np.ndarray, start: int, stop: int) -> tuple:
     """The sweep for one core's share of the states."""
-    low, high = np.inf, -np.inf
+    (costs, arriving, discount, expected), low, high = terms, np.inf, -np.inf
     for x in range(np.uint64(start), np.uint64(stop)):  # unsigned indices are looked up faster
         column, best = x if costs.shape[1] > 1 else np.uint64(0), np.inf
         for u in range(len(rows)):
-            best = min(best, costs[u, column] + expected[rows[u, x]])
+            row = rows[u, x]
+            best = min(best, costs[u, column] + arriving[row] + discount * expected[row])
         low, high = min(low, best - values[x]), max(high, best - values[x])
         values[x] = best
     return low, high

@@ -81,7 +81,8 @@ class MDP:
     def q_factors(self, values: ArrayLike) -> np.ndarray:
         """``Q[x, u]``: the expected cost of one step plus the discounted values after it."""
         expected = self.chain.expect(self.arrival_costs + self.discount * np.asarray(values, float))
-        return (take(expected, self.rows.ravel()).reshape(self.rows.shape) + self.costs).T
+        q = take(expected, self.rows.ravel()).reshape(self.rows.shape)
+        return np.add(q, self.costs, out=q).T
 
     def under(self, actions: ArrayLike) -> Chain:
         """The Markov chain that results from an action for each state."""
@@ -138,7 +139,7 @@ def choose(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the most preferred column within ``margin`` of the least, and that least."""
     least = reduce(np.minimum, q.T[1:], q[:, 0].copy())
-    good_enough, chosen = least + margin, np.full(len(q), preference[-1], np.int32)
+    chosen = np.full(len(q), preference[-1], np.int32)
     for u in preference[-2::-1].tolist():
-        chosen = np.where(q[:, u] <= good_enough, u, chosen)
+        chosen = np.where(q[:, u] <= least + margin, u, chosen)
     return chosen, least
