@@ -81,11 +81,8 @@ def attractors(net: PBN) -> list[Attractor]:
 def basins(net: PBN) -> np.ndarray:
     """Which attractor each state leads to.
 
-    Returns
-    -------
-    ndarray
-        For each state a position in the list of attractors. It is -1 for a state that a fixed gene
-        rules out, and for one whose fate is left to chance; :func:`steady_state` gives the odds.
+    It is a position in the list of attractors, or -1 for a state that a fixed gene rules out, and
+    for one whose fate is left to chance; :func:`steady_state` gives the odds.
 
     Examples
     --------

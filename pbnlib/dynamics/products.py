@@ -1,4 +1,4 @@
-"""Multiply by the matrix of a network's update, without the matrix.
+"""A network's update with its noise: products with its matrix, and which entries are not zero.
 
 With F the rule map, H the Kronecker product of the blocks [[1 - p, p], [p, 1 - p]] and c the
 probability that no gene is marked, one context moves by ``c (F - I) + H`` when noise acts instead
@@ -14,6 +14,8 @@ from scipy import sparse
 
 from .. import checks
 from ..model.network import PBN
+from ..model.states import state_index
+from ..solvers import graphs
 from ..solvers.chains import Chain
 from ..solvers.flips import MIN_SWEPT_BITS, Flips
 from ..solvers.kronecker import mix
@@ -36,6 +38,13 @@ class NetworkProducts(Chain):
         if self.n_layers > 1:
             q = net.redraw_probability
             self.switch = (1 - q) * np.eye(self.n_layers) + q * np.array(net.weights)
+        #: Whether an update can change nothing, because only a dropped gene was marked.
+        self.stalls = self.instead and net.dropped_calm < 1
+        #: The bits of the genes that are always marked, and of those that may be.
+        self.sure = int(state_index(self.p == 1))
+        self.noisy = int(state_index((self.p > 0) & (self.p < 1)))
+        #: Whether one update can lead anywhere in a case, except perhaps to the same genes.
+        self.mixes = bool(self.switch.all()) and 1 < self.noisy == 2 ** len(self.p) - 1
 
     @cached_property
     def rules(self) -> RuleMap:
@@ -79,6 +88,35 @@ class NetworkProducts(Chain):
         dwell = inside / np.maximum(1 - stays.ravel(), 1e-14)
         one_marked = (unmarked * self.p / self.stay)[::-1]
         return self.rules.gauss_seidel(kept * calm, one_marked / calm, dwell, left)
+
+    def routes(self) -> sparse.csr_array:
+        size, noisy = self.shape[0], self.noisy
+        n_bytes = size * (300 + 40 * self.net.n_contexts)
+        checks.require_memory(n_bytes, "a search for closed classes")
+        if not (self.sure or noisy or self.stalls):
+            return self._after_switch(self.rules.matrix())
+        # Noise leads to any state that differs only in the noisy genes. Two ladders of waypoints,
+        # one through the higher such states and one through the lower, give that in few edges.
+        x = np.arange(size)
+        own, rest = x & noisy, x & ~noisy
+        higher = np.where(own == noisy, -1, size + (rest | ((own - noisy) & noisy)))
+        lower = np.where(own == 0, -1, 2 * size + (rest | ((own - 1) & noisy)))
+        here, up, down = (graphs.one_each(targets, 3 * size) for targets in (x, higher, lower))
+        noise = (here + up + down)[x ^ self.sure]
+        if not self.instead:
+            first = self.rules.matrix() @ noise
+        elif self.sure or self.calm == 0:
+            first = noise
+        else:
+            first = self.rules.matrix() @ here + (noise if self.stalls else up + down)
+        return sparse.vstack([self._after_switch(first), here + up, here + down], format="csr")
+
+    def flips(self) -> np.ndarray | None:
+        """The routes as words of flips, where the rules allow that."""
+        if self.n_layers > 1 or self.sure or not self.calm:
+            return None
+        flips, by_noise = self.rules.flips(), self.noisy | (self.stalls * graphs.STAY)
+        return None if flips is None else flips | np.uint32(by_noise)
 
     def _after_switch(self, steps: sparse.csr_array) -> sparse.csr_array:
         if self.n_layers > 1:

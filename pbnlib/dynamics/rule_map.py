@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg.blas import daxpy
 
 from .. import checks
 from ..model.logic import tabulate
@@ -126,7 +127,7 @@ class _Successors(RuleMap):
         if forward:
             arrivals = np.zeros(len(self.image))
             in_parallel(_scatter, len(weights), n, self.table, weights, v, arrivals)
-            in_parallel(_subtract, n, n, b, v, out)
+            daxpy(v, out, a=-b)  # out -= b * v, in one pass
             add_at(out, self.image, arrivals)
         else:
             in_parallel(_gather, n, n, self.table, weights, b, v, take(v, self.image), out)
@@ -263,10 +264,3 @@ def _scatter(
             r, x = weights[c], table[c, first:]
             for i in range(len(own)):
                 arrivals[x[i]] += r * own[i]
-
-
-@kernel(fastmath={"contract"})
-def _subtract(b: float, v: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    target, own = out[start:stop], v[start:stop]
-    for i in range(len(own)):
-        target[i] -= b * own[i]

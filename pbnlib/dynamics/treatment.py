@@ -11,7 +11,7 @@ from ..model.network import PBN
 from ..model.policies import AnyPolicy, Policy, chain_table
 from ..model.problem import blocked_network
 from ..model.states import state_bits
-from ..model.task import Task, blocked_genes, treat
+from ..model.task import Task, blocked_genes
 from ..solvers.chains import Chain, ControlledChain, Part
 from ..solvers.composed import Stacked
 from ..solvers.kronecker import mix
@@ -26,8 +26,8 @@ def treated_steps(net: PBN, task: Task) -> tuple[Chain, np.ndarray]:
     if not blocked_genes(task.control, task.mode, net.update, net.inputs):
         return transition_operator(net), task.twins(net.genes, net.n_layers)
     updates, ends = updates_of(net), [0] * len(task.actions)
-    chain = Composite(updates, lambda own: [Moves(own, task).step(task.actions, ends)[0]])
-    return chain, Moves(updates, task).step(task.actions, ends)[1]
+    chain, rows = Moves(updates, task).step(task.actions, ends)
+    return Composite(updates, lambda u: Moves(u, task).step(task.actions, ends)[:1], [chain]), rows
 
 
 class Moves:
@@ -47,13 +47,11 @@ class Moves:
         """
         size, free = self.updates.shape[0], self.updates.space.free
         blocks: dict[tuple[Chain, int], int] = {}
-        rows = np.empty((len(actions), size), np.uint32)
+        bits = [0 if g in self.blocked else 1 << free[::-1].index(g) for g in self.task.control]
+        rows = self.task._twins(size, bits, actions)
         for row, action, end in zip(rows, actions, ends, strict=True):
-            modes, twins = self.modes(action), np.arange(size, dtype=np.uint32)
-            for gene in modes.keys() - self.blocked:
-                twins = treat(twins, np.uint32(1 << free[::-1].index(gene)), modes[gene])
-            chain = self.chain(tuple(item for item in modes.items() if item[0] in self.blocked))
-            row[:] = twins + size * blocks.setdefault((chain, end), len(blocks))
+            blocked = tuple(pair for pair in self.modes(action).items() if pair[0] in self.blocked)
+            row += size * blocks.setdefault((self.chain(blocked), end), len(blocks))
         chains, targets = zip(*blocks, strict=True)
         return chains[0] if len(blocks) == 1 else Stacked(chains, targets, max(ends) + 1), rows
 

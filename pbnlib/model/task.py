@@ -167,9 +167,12 @@ class Task:
         n_layers
             How many contexts the chain tells apart.
         """
-        twins = np.arange(n_layers << len(genes), dtype=np.uint32)[None]
-        bits = gene_bits(self.control, genes)
-        masks = (state_bits(self.actions, len(bits)) * bits).astype(np.uint32)
+        return self._twins(n_layers << len(genes), gene_bits(self.control, genes), self.actions)
+
+    def _twins(self, n_states: int, bits: Any, actions: Any) -> np.ndarray:
+        """The same for some actions, where the control genes have these bits in a state."""
+        twins = np.arange(n_states, dtype=np.uint32)[None]
+        masks = (state_bits(actions, len(bits)) * bits).astype(np.uint32)
         for how in dict.fromkeys(self.modes):
             twins = treat(twins, masks @ (np.array(self.modes) == how)[:, None], how)
         return twins

@@ -1,13 +1,16 @@
 """Anderson's acceleration of any iteration x -> x + change(x)."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
-from ..checks import require_memory
-from ..running import kernel
+from ..checks import TooLargeError, require_memory
+from ..running import kernel, progress
 
-#: The iterates that are mixed.
-DEPTH = 10
+#: The iterates that are mixed, and the rounds after which a solve seldom converges any more.
+DEPTH, MAX_ROUNDS = 10, 60
 #: This keeps the least squares solvable when two changes are parallel.
 _RIDGE = 1e-6 * np.eye(DEPTH)
 
@@ -39,6 +42,24 @@ class Anderson:
         undone = (ages > ages[:, None]) @ weights / weights.sum()
         back = (undone * sizes).astype(np.float32) @ self.strides[:n]
         return self.result - np.multiply(norm, back, dtype=float)
+
+
+def refine(
+    x: np.ndarray, residual_of: Callable, correction: Callable, error_of: Callable, goal: float
+) -> tuple[np.ndarray, float]:
+    """Add corrections until ``error_of(x, residual)`` meets the goal; the best x, and its error."""
+    best, least = x, np.inf
+    with suppress(TooLargeError), np.errstate(all="ignore"), progress("sweeps", len(x)) as tick:
+        anderson = Anderson(len(x))
+        for _ in range(MAX_ROUNDS):
+            residual = residual_of(x)
+            if 0 <= (error := error_of(x, residual)) < least:
+                best, least = x, error
+            if least <= goal:
+                break
+            x = anderson.next(x, correction(residual))
+            tick()
+    return best, least
 
 
 @kernel()

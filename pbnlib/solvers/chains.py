@@ -15,14 +15,12 @@ from .preconditioners import Steps, likely_steps
 
 
 class Chain(LinearOperator):
-    """Transition probabilities P known through their products, ``P @ v`` and ``mu @ P``.
-
-    Where a method takes a ``choice``, it answers for the chain in which state x first moves to
-    another by row x of that sparse matrix, as it does under a policy.
-    """
+    """Transition probabilities P known through their products, ``P @ v`` and ``mu @ P``."""
 
     #: The moves that one product makes in turn, which tells how costly it is.
     n_moves = 1
+    #: Whether noise leads everywhere within closed classes, so that no policy changes them.
+    mixes = False
 
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__(np.float64, shape)
@@ -54,16 +52,19 @@ class Chain(LinearOperator):
         """
         return self.quiet_steps()
 
-    def closed_classes(self, choice: sparse.csr_array | None = None) -> np.ndarray:
+    def closed_classes(self) -> np.ndarray:
         """For each state the number of its closed class, or -1 if the chain leaves it for good."""
-        return graphs.closed_classes(self._routes_after(choice), self.shape[1])
+        return graphs.closed_classes(self.routes(), self.shape[1])
 
-    def traps(self, choice: sparse.csr_array | None = None) -> np.ndarray:
-        """One state of each set that only rare steps leave, as far as such sets are known."""
-        return np.empty(0, np.int64)
+    def without_rare_steps(self) -> "Chain | None":
+        """The chain whose closed classes are this one's traps, if it is known to have any."""
+        return None
 
     def lost(self, target: np.ndarray) -> np.ndarray:
         """The states from which the target may never be reached."""
+        if self.mixes:
+            classes = self.closed_classes()
+            return (np.bincount(classes, target) == 0)[classes]
         graph = self.routes()
         return graphs.reaching(graph, ~graphs.reaching(graph, target, target), target)
 
@@ -87,12 +88,6 @@ class Chain(LinearOperator):
     def column(self, state: int) -> np.ndarray:
         """The probability of moving to this state from each; an impossible move is exactly 0."""
         return self.expect(np.eye(1, self.shape[1], state)[0])
-
-    def _routes_after(self, choice: sparse.csr_array | None) -> sparse.csr_array:
-        graph, n_rows = self.routes(), self.shape[0]
-        if choice is None:
-            return graph
-        return sparse.vstack([choice @ graph[:n_rows], graph[n_rows:]], format="csr")
 
     def _matvec(self, vector: np.ndarray) -> np.ndarray:
         return self.expect(np.ascontiguousarray(vector, float).ravel())
@@ -158,7 +153,7 @@ class ControlledChain(Chain):
         """State x uses row ``rows[x]``, or row ``rows[x, i]`` with chance ``shares[x, i]``."""
         super().__init__((len(rows), base.shape[1]))
         self.base, self.rows, self.shares = base, np.ascontiguousarray(rows, np.uint32), shares
-        self.n_moves = base.n_moves
+        self.n_moves, self.mixes = base.n_moves, base.mixes
 
     @cached_property
     def choice(self) -> sparse.csr_array:
@@ -190,14 +185,15 @@ class ControlledChain(Chain):
         return Steps(targets.take(rows), shares * chances.take(rows))
 
     def routes(self) -> sparse.csr_array:
-        return self.base._routes_after(self.choice)
+        graph, n_rows = self.base.routes(), self.base.shape[0]
+        return sparse.vstack([self.choice @ graph[:n_rows], graph[n_rows:]], format="csr")
 
-    def closed_classes(self, choice: sparse.csr_array | None = None) -> np.ndarray:
-        own = self.choice
-        return self.base.closed_classes(own if choice is None else choice @ own)
+    def closed_classes(self) -> np.ndarray:
+        return self.base.closed_classes() if self.mixes else super().closed_classes()
 
-    def traps(self, choice: sparse.csr_array | None = None) -> np.ndarray:
-        return self.base.traps(self.choice if choice is None else choice @ self.choice)
+    def without_rare_steps(self) -> Chain | None:
+        quiet = self.base.without_rare_steps()
+        return quiet and ControlledChain(quiet, self.rows, self.shares)
 
     def part(self, start: np.ndarray | None) -> Part | None:
         part = self.base.part(start)

@@ -12,6 +12,7 @@ from scipy.linalg import lu_solve
 from .. import checks
 from ..running import kernel
 from .chains import Chain
+from .graphs import first_of_each
 from .systems import ROUNDING, System
 
 #: The most traps that are told apart, and the most numbers that are stored for them.
@@ -58,7 +59,12 @@ class Traps:
     @classmethod
     def of(cls, chain: Chain, inside: np.ndarray) -> "Traps | None":
         """The traps inside, if the chain knows of any and they are not too many."""
-        homes = chain.traps()
+        if not (quiet := chain.without_rare_steps()):
+            return None
+        try:
+            homes = first_of_each(quiet.closed_classes(), np.arange(len(inside)))
+        except checks.TooLargeError:
+            return None
         homes = homes[inside[homes]]
         fits = 0 < len(homes) <= min(MAX_TRAPS, MAX_STORED // len(inside))
         return cls(chain, inside, homes) if fits else None

@@ -95,7 +95,7 @@ class _OperatorChain(Chain):
     def likely_steps(self) -> Steps:
         return Steps(np.zeros(self.shape[0], np.uint32), np.zeros(self.shape[0]))
 
-    def closed_classes(self, choice: sparse.csr_array | None = None) -> np.ndarray:
+    def closed_classes(self) -> np.ndarray:
         classes, open_ = np.full(self.shape[0], -1, np.int32), np.ones(self.shape[0], bool)
         latest = 0
         while open_.any():

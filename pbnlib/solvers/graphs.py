@@ -27,6 +27,12 @@ def closed_classes(graph: sparse.csr_array, n_states: int) -> np.ndarray:
     return np.where(closed[labels], closed.cumsum(dtype=np.int32)[labels] - 1, -1)
 
 
+def first_of_each(classes: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """The first of these states in each closed class."""
+    closed = states[classes[states] >= 0]
+    return closed[np.unique(classes[closed], return_index=True)[1]]
+
+
 def reaching(graph: sparse.csr_array, goal: np.ndarray, barrier: np.ndarray) -> np.ndarray:
     """The states with a route to the goal that does not go on from a barrier state."""
     onward = np.ones(graph.shape[0])
@@ -70,11 +76,6 @@ def closed_classes_of_flips(flips: np.ndarray) -> np.ndarray:
         for i in range(n_met):
             rank[met[i]] = done
     return classes
-
-
-def reaching_by_flips(flips: np.ndarray, goal: np.ndarray, barrier: np.ndarray) -> np.ndarray:
-    """:func:`reaching` for words of flips."""
-    return spread_back(flips * ~barrier, np.where(goal, 0, np.int32(NO_LABEL))) == 0
 
 
 @kernel()

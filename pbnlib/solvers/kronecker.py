@@ -19,7 +19,7 @@ def mix(values: np.ndarray, stay: np.ndarray, cross: np.ndarray) -> np.ndarray:
     in_parallel(_mix_blocks, size >> cached, size, values, stay, cross, low, cached, out)
     for bit in range(cached, n, 6):
         n_bits = min(6, n - bit)
-        in_parallel(_mix_far, size >> (low + n_bits), size, stay, cross, low, bit, n_bits, out)
+        in_parallel(_mix_runs, size >> (low + n_bits), size, stay, cross, low, bit, n_bits, out)
     return out
 
 
@@ -50,39 +50,32 @@ def _mix_blocks(
                     off, on = source[2 * i], source[2 * i + 1]
                     target[i], upper[i] = a * off + b * on, a * on + b * off
                 source = target
-        _mix_runs(stay, cross, len(spare), low, n_bits - low, out[block << n_bits :])
+        _mix_runs(stay, cross, low, low, n_bits - low, out, block, block + 1)
 
 
-@kernel()
-def _mix_far(
+@kernel(fastmath={"contract"})
+def _mix_runs(
     stay: np.ndarray,
     cross: np.ndarray,
     low: int,
-    bit: int,
+    lowest: int,
     n_bits: int,
     out: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Mix ``n_bits`` from ``bit`` up in place, for 2^low neighbouring states at a time."""
+    """Mix ``n_bits`` from ``lowest`` up in place, two a pass, for runs of 2^low states."""
     for rest in range(start << low, stop << low, 1 << low):
-        above, below = divmod(rest, 1 << bit)
-        _mix_runs(stay, cross, 1 << low, bit, n_bits, out[(above << (bit + n_bits)) + below :])
-
-
-@kernel(fastmath={"contract"})
-def _mix_runs(
-    stay: np.ndarray, cross: np.ndarray, length: int, lowest: int, n_bits: int, out: np.ndarray
-) -> None:
-    """Mix 2^n_bits runs of states, which begin 2^lowest apart, in place and two bits a pass."""
-    for bit in range(lowest, lowest + n_bits, 2):
-        a, b, c, d, gap = stay[-1 - bit], cross[-1 - bit], stay[-2 - bit], cross[-2 - bit], 1 << bit
-        for above in range(0, 1 << (lowest + n_bits), 4 * gap):
-            for first in range(above, above + gap, 1 << lowest):
-                w, x = out[first:], out[first + gap :]
-                y, z = out[first + 2 * gap :], out[first + 3 * gap :]
-                for i in range(length):
-                    w1, x1 = a * w[i] + b * x[i], a * x[i] + b * w[i]
-                    y1, z1 = a * y[i] + b * z[i], a * z[i] + b * y[i]
-                    w[i], x[i] = c * w1 + d * y1, c * x1 + d * z1
-                    y[i], z[i] = c * y1 + d * w1, c * z1 + d * x1
+        origin = (rest >> lowest << (lowest + n_bits)) + rest % (1 << lowest)
+        for bit in range(lowest, lowest + n_bits, 2):
+            a, b, c, d = stay[-1 - bit], cross[-1 - bit], stay[-2 - bit], cross[-2 - bit]
+            gap = 1 << bit
+            for above in range(origin, origin + (1 << (lowest + n_bits)), 4 * gap):
+                for first in range(above, above + gap, 1 << lowest):
+                    w, x = out[first:], out[first + gap :]
+                    y, z = out[first + 2 * gap :], out[first + 3 * gap :]
+                    for i in range(1 << low):
+                        w1, x1 = a * w[i] + b * x[i], a * x[i] + b * w[i]
+                        y1, z1 = a * y[i] + b * z[i], a * z[i] + b * y[i]
+                        w[i], x[i] = c * w1 + d * y1, c * x1 + d * z1
+                        y[i], z[i] = c * y1 + d * w1, c * z1 + d * x1

@@ -1,9 +1,8 @@
 """Solve (I - P) x = b on the states that a chain eventually leaves, with a bound on the error.
 
 Chapter 1 does it in one line, ``np.linalg.solve(np.eye(len(P)) - P, b)``. Here P is known only by
-its products, so that line becomes ``bicgstab(I - P, b)`` (van der Vorst, 1992; Chapter 15). Sweeps
-go before it where a chain offers them, and two stages stand behind it for chains that mix too
-slowly: see :meth:`Transient._solve`.
+its products, so that line becomes ``bicgstab(I - P, b)`` (van der Vorst, 1992; Chapter 15). Two
+stages stand behind it for chains that mix too slowly: see :meth:`Transient._solve`.
 
 A small residual proves little when a chain mixes slowly. But the inverse of I - P has no negative
 entries and its rows sum to the times t until exit, so a residual r moves ``x = b + P x`` by at
@@ -20,7 +19,7 @@ import numpy as np
 from ..checks import NotConvergedError
 from ..running import progress
 from .elimination import Factors, Traps
-from .systems import ROUNDING, System, gauss_seidel
+from .systems import ROUNDING, System
 
 #: The relative error that solves aim for, one that needs no further stage, and the worst returned.
 GOAL, GOOD, WORST_ERROR = 1e-11, 1e-8, 1e-6
@@ -89,8 +88,8 @@ class Transient(System):
         small, good = self.inside.sum() <= MAX_ELIMINATED, max(equations.goal, GOOD)
         rounds = iter(range(SMALL_ROUNDS if small else LARGE_ROUNDS))
         with progress("linear solve", len(guess)) as tick, np.errstate(all="ignore"):
-            if not self._sweep(equations, guess):
-                self._iterate(equations, rounds, tick, patient=False)
+            self.estimate = guess
+            self._iterate(equations, rounds, tick, patient=False)
             if not self.error <= good and self._traps:
                 solution, error = self._traps.solve(equations.b, equations.left)
                 if not error <= good:
@@ -107,25 +106,15 @@ class Transient(System):
             "perturbation or switching probability."
         )
 
-    def _sweep(self, equations: _Equations, guess: np.ndarray) -> bool:
-        """Whether Gauss-Seidel gets as near as iteration can."""
-
-        def excess(x: np.ndarray, residual: np.ndarray) -> float:
-            self.estimate = x
-            floor = self._judge(equations, residual)
-            return self.error / max(equations.goal, NEAR_ROUNDING * floor)
-
-        b, left = equations.b, equations.left
-        self.estimate, least = gauss_seidel(self.chain, self.inside, b, guess, left, excess)
-        return least <= 1
-
     def _iterate(
         self, equations: _Equations, rounds: Iterator[int], tick: Callable[..., None], patient: bool
     ) -> None:
         """Solve for the residual and add the result, for as long as that may help."""
         for done in chain(rounds, [None]):
             residual = equations.b - self.product(self.estimate, equations.left)
-            floor = self._judge(equations, residual)
+            rounding = ROUNDING * np.abs(self.estimate)
+            self.error = equations.bound(self.estimate, np.abs(residual) + rounding)
+            floor = equations.bound(self.estimate, rounding)
             enough = max(equations.goal, NEAR_ROUNDING * floor if done else 0)
             if done is None or self.error <= enough:
                 return
@@ -145,12 +134,6 @@ class Transient(System):
             self.slow |= failed > 0 or (failed < 0 and done > 0)
             if np.abs(self.product(change, equations.left) - residual).max() < DIVERGED:
                 self.estimate = self.estimate + size * change
-
-    def _judge(self, equations: _Equations, residual: np.ndarray) -> float:
-        """Set the estimate's error from its residual, and return the error of rounding alone."""
-        rounding = ROUNDING * np.abs(self.estimate)
-        self.error = equations.bound(self.estimate, np.abs(residual) + rounding)
-        return equations.bound(self.estimate, rounding)
 
     def _eliminate(self, equations: _Equations) -> None:
         """Gaussian elimination on the whole matrix, in the form in which nothing cancels."""

@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 from .. import checks
 from ..checks import InputError
 from ..running import progress
+from .anderson import refine
 from .chains import Chain
 from .given import as_chain
+from .graphs import first_of_each
 from .linear import GOAL, GOOD, NEAR_ROUNDING, Transient
-from .systems import ROUNDING, gauss_seidel
+from .systems import ROUNDING
 
 #: Repeating steps is fast while this many of them shrink the change to this share.
 _STEPS, _SHRINKING = 4, 0.3
@@ -133,14 +135,11 @@ def _settle(chain: Chain, closed: np.ndarray) -> tuple[np.ndarray, bool]:
     Without Gauss-Seidel, it advances the mass while the change shrinks quickly. On a chain that
     mixes fast no method needs fewer products, and this one needs little else.
     """
-
-    def unrest(mass: np.ndarray, change: np.ndarray) -> float:
-        return np.abs(change).sum() / mass.sum() / _STILL
-
-    mass, excess = gauss_seidel(chain, closed, 0.0, closed / closed.sum(), True, unrest)
-    previous, change = np.inf, excess * _STILL
+    mass, previous, change = closed / closed.sum(), np.inf, np.inf
+    if sweeps := chain.gauss_seidel(closed, left=True):
+        mass, change = refine(mass, lambda x: chain.advance(x) - x, sweeps, _unrest, _STILL)
     with progress("steady state", len(mass)) as tick:
-        while excess == np.inf and _STILL < change <= _SHRINKING * previous:
+        while not sweeps and _STILL < change <= _SHRINKING * previous:
             for _ in range(_STEPS):
                 before = mass
                 mass = chain.advance(before)
@@ -170,12 +169,10 @@ def _times_home(chain: Chain, home: int, share: float) -> np.ndarray | None:
     """
     n, d = chain.shape[0], share / 2
     at_home, u = np.eye(1, n, home)[0], np.zeros(n)
-    everywhere = np.ones(n, bool)
-    u, excess = gauss_seidel(
-        chain, everywhere, at_home - share, u, False, lambda _, residual: abs(residual.min()) / d
-    )
-    if excess < np.inf:
-        return (u[home] - u) / (share - excess * d) if excess <= 1 else None
+    if sweeps := chain.gauss_seidel(np.ones(n, bool), left=False):
+        b = at_home - share
+        u, fall = refine(u, lambda u: chain.expect(u) - u + b, sweeps, _shortfall, d)
+        return (u[home] - u) / (share - fall) if fall <= d else None
     with progress("steady state", n) as tick:
         for _ in range(_QUICK_PROOF):
             u += at_home
@@ -184,6 +181,14 @@ def _times_home(chain: Chain, home: int, share: float) -> np.ndarray | None:
             if (least := at_home.min()) > d:
                 return np.divide(u[home] - u, least, out=u)
     return None
+
+
+def _unrest(mass: np.ndarray, change: np.ndarray) -> float:
+    return np.abs(change).sum() / mass.sum()
+
+
+def _shortfall(u: np.ndarray, residual: np.ndarray) -> float:
+    return abs(residual.min()) + _STILL * np.abs(u).max()  # rounding may hide that much
 
 
 def _within_classes(
@@ -198,8 +203,7 @@ def _within_classes(
     def likeliest(values: np.ndarray) -> np.ndarray:
         if not several:
             return np.where(classes == 0, values, -np.inf).argmax(axis=0, keepdims=True)
-        ranked = np.flatnonzero(classes >= 0)[np.argsort(-values[classes >= 0])]
-        return ranked[np.unique(classes[ranked], return_index=True)[1]]
+        return first_of_each(classes, np.argsort(-values))
 
     for last_try in (False, True):
         homes = likeliest(guess)

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..checks import TooLargeError
 from .anderson import Anderson
-from .chains import ControlledChain
 from .process import MDP, choose
 from .systems import System
 
@@ -64,8 +63,7 @@ class Shortcuts:
         """A rough round of policy iteration."""
         mdp = self.mdp
         actions, swept = choose(mdp.q_factors(values), mdp.preference, 0.0)
-        chain = ControlledChain(mdp.chain, np.take_along_axis(mdp.rows, actions[None], 0)[0])
-        system = System(chain, np.ones(len(values), bool), mdp.discount)
+        system = System(mdp.under(actions), np.ones(len(values), bool), mdp.discount)
         # Far from the optimum the policy will change again, so a loose solve is enough.
         rtol = np.clip(error / self.largest, TIGHTEST * self.goal / error, LOOSEST)
         return values + system.rough_solution(_centred(swept - values), rtol)

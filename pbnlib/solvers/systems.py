@@ -1,8 +1,7 @@
 """The equations x = b + P x and x = b + x P on some of a chain's states, with x zero elsewhere."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,10 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, SuperLU, bicgstab, splu
 
 from .. import checks
-from ..running import progress
-from .anderson import Anderson
 from .chains import Chain
 from .preconditioners import Paths, Steps
 
 ROUNDING = np.finfo(float).eps
-#: Gauss-Seidel seldom converges if it has not after this many rounds.
-MAX_ROUNDS = 60
 #: Sparse LU preconditions slow chains up to this size. Likely paths pay above the second size, if
 #: the chain is slow or takes them with this chance on average.
 _MAX_FACTORED, _MIN_FOLLOWED, _MOSTLY = 2**13, 2**10, 0.35
@@ -32,6 +27,7 @@ class System:
         self.discount = discount
         #: Set once the chain has proved hard, so that a costlier preconditioner pays.
         self.slow = False
+        self._sweeps = cache(partial(chain.gauss_seidel, inside))
 
     def product(self, vector: np.ndarray, left: bool = False) -> np.ndarray:
         """The product with I - P."""
@@ -46,6 +42,8 @@ class System:
         """Roughly undo :meth:`product`."""
         if self.slow and len(vector) <= _MAX_FACTORED:
             return self._quiet_factors.solve(vector, "T" if left else "N")
+        if not self.slow and (sweeps := self._sweeps(left)):
+            return sweeps(vector.copy())
         if len(vector) > _MIN_FOLLOWED and (self.slow or self._mostly_likely):
             return self._paths.solve(vector, left)
         return vector
@@ -75,10 +73,7 @@ class System:
     @cached_property
     def _paths(self) -> Paths:
         targets, chances = self._likely_steps
-        kept = self.discount * chances
-        if len(self.outside):
-            kept *= self.inside & self.inside[targets]
-        return Paths(Steps(targets, kept))
+        return Paths(Steps(targets, self.discount * chances * (self.inside & self.inside[targets])))
 
     @cached_property
     def _quiet_factors(self) -> SuperLU:
@@ -86,38 +81,6 @@ class System:
         keep = self.inside[steps.row] & self.inside[steps.col]
         likely = sparse.csc_array((steps.data[keep], (steps.row[keep], steps.col[keep])), (n, n))
         return splu(sparse.eye_array(n, format="csc") * (1 + 1e-14) - likely)
-
-
-def gauss_seidel(
-    chain: Chain,
-    inside: np.ndarray,
-    b: np.ndarray | float,
-    x: np.ndarray,
-    left: bool,
-    excess: Callable[[np.ndarray, np.ndarray], float],
-) -> tuple[np.ndarray, float]:
-    """Sweep until ``excess(x, residual)`` is at most 1, and return the best x and its excess.
-
-    That is infinite if the chain offers no sweeps, or if memory is too short for them.
-    """
-    best, least = x, np.inf
-    if not (sweeps := chain.gauss_seidel(inside, left)):
-        return best, least
-    with (
-        suppress(checks.TooLargeError),
-        np.errstate(all="ignore"),
-        progress("sweeps", len(x)) as tick,
-    ):
-        system, anderson = System(chain, inside), Anderson(len(x))
-        for _ in range(MAX_ROUNDS):
-            residual = b - system.product(x, left)
-            if 0 <= (own := excess(x, residual)) < least:
-                best, least = x, own
-            if least <= 1:
-                break
-            x = anderson.next(x, sweeps(residual))
-            tick()
-    return best, least
 
 
 def _operator(product: Callable[..., np.ndarray], size: int, left: bool) -> LinearOperator:

@@ -82,9 +82,9 @@ def test_searches_on_words_of_flips_match_those_on_a_matrix(seed):
     classes = graphs.closed_classes_of_flips(flips)
     assert np.array_equal(classes >= 0, closed)
     assert np.array_equal(classes[closed, None] == classes[closed], leads[closed][:, closed])
-    goal, barrier = rng.random((2, 64)) < 0.1
-    reached = np.isfinite(csgraph.shortest_path(matrix * ~barrier[:, None]))[:, goal].any(axis=1)
-    assert np.array_equal(graphs.reaching_by_flips(flips, goal, barrier), reached)
+    fates = [set(classes[closed & row]) for row in leads]
+    expected = [fate.pop() if len(fate) == 1 else graphs.SEVERAL for fate in fates]
+    assert graphs.spread_back(flips, classes).tolist() == expected
 
 
 def test_weighted_rules_in_two_draws_match_the_product_of_the_genes_chances():

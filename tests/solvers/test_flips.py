@@ -5,7 +5,7 @@ from scipy.sparse.linalg import spsolve_triangular
 
 import pbnlib as pbn
 from pbnlib.dynamics.transitions import updates_of
-from pbnlib.solvers import markov, systems
+from pbnlib.solvers import anderson, markov
 from pbnlib.solvers.flips import _SWEEPS, Flips
 
 
@@ -54,7 +54,7 @@ def test_sweeps_are_gauss_seidel_with_even_states_first(sizes, left):
     np.testing.assert_allclose(found[order], expected, atol=1e-5 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize("most_rounds", [3, systems.MAX_ROUNDS])
+@pytest.mark.parametrize("most_rounds", [3, anderson.MAX_ROUNDS])
 @pytest.mark.parametrize(
     "settings",
     [
@@ -65,7 +65,7 @@ def test_sweeps_are_gauss_seidel_with_even_states_first(sizes, left):
     ],
 )
 def test_the_bound_holds_whether_sweeps_converge_or_give_up(monkeypatch, settings, most_rounds):
-    monkeypatch.setattr(systems, "MAX_ROUNDS", most_rounds)
+    monkeypatch.setattr(anderson, "MAX_ROUNDS", most_rounds)
     usual = {"n_contexts": 1, "perturbation": 0.01, "update": "asynchronous", "rng": 1}
     updates = updates_of(pbn.random_pbn(9, **usual | settings))
     assert updates.gauss_seidel(np.ones(updates.shape[0], bool), left=True)
