@@ -12,9 +12,6 @@ from .. import checks
 from ..running import in_parallel, kernel
 from ..solvers.preconditioners import Steps, likely_steps
 
-#: A sparse matrix for the kernels: where each row starts, and the columns and the entries.
-_Parts = tuple[np.ndarray, np.ndarray, np.ndarray]
-
 
 class TwoDraws:
     """The matrix ``rest @ kron(first, I)``, in which I is over the values of the later genes.
@@ -36,23 +33,16 @@ class TwoDraws:
         )
         later = outputs & np.uint32(self.width - 1)
         self.rest = _draws(later, weights[n - n_later :], kinds << n_later, len(cases) << n_later)
-        self.first_transposed, self.rest_transposed = self.first.T.tocsr(), self.rest.T
+        self.first_transposed, self.rest_transposed = self.first.T, self.rest.T
 
     def expect(self, values: np.ndarray) -> np.ndarray:
         """The expected value after the step."""
-        halfway, out = self._first_times(self.first, values), np.empty(len(values))
-        in_parallel(_multiply, len(out), self.rest.nnz // 4, _parts(self.rest), halfway, out)
-        return out
+        return self.rest @ (self.first @ values.reshape(-1, self.width)).ravel()
 
     def advance(self, mass: np.ndarray) -> np.ndarray:
         """A distribution after the step."""
-        return self._first_times(self.first_transposed, self.rest_transposed @ mass)
-
-    def _first_times(self, matrix: sparse.csr_array, vector: np.ndarray) -> np.ndarray:
-        rows, out = vector.reshape(-1, self.width), np.empty((matrix.shape[0], self.width))
-        work = matrix.nnz * self.width // 32
-        in_parallel(_multiply_rows, len(out), work, _parts(matrix), rows, out)
-        return out.ravel()
+        halfway = self.rest_transposed @ mass
+        return (self.first_transposed @ halfway.reshape(-1, self.width)).ravel()
 
     def matrix(self) -> sparse.csr_array:
         """The step as one matrix."""
@@ -65,11 +55,6 @@ class TwoDraws:
         first, rest = likely_steps(self.first), likely_steps(self.rest)
         kinds, later = np.divmod(rest.targets, self.width)
         return Steps(first.targets[kinds] * self.width + later, first.chances[kinds] * rest.chances)
-
-
-def _parts(matrix: sparse.csr_array) -> _Parts:
-    """Its columns are unsigned, which the kernels look up faster."""
-    return matrix.indptr, matrix.indices.view(f"u{matrix.indices.itemsize}"), matrix.data
 
 
 def _split(outputs: np.ndarray, n_genes: int) -> tuple[int, np.ndarray, np.ndarray]:
@@ -145,28 +130,3 @@ def _branch(
                     outcomes[size + j], odds[size + j] = outcomes[j] | (1 << bit), odds[j] * on
                     odds[j] *= off
                 size *= 2
-
-
-@kernel(fastmath={"contract"})
-def _multiply(matrix: _Parts, v: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    starts, columns, entries = matrix
-    for x in range(start, stop):
-        own, weights = columns[starts[x] : starts[x + 1]], entries[starts[x] :]
-        # A row has one entry or an even number. Two sums do not wait for each other.
-        even, odd = weights[0] * v[own[0]] if len(own) == 1 else 0.0, 0.0
-        for i in range(len(own) // 2):
-            even += weights[2 * i] * v[own[2 * i]]
-            odd += weights[2 * i + 1] * v[own[2 * i + 1]]
-        out[x] = even + odd
-
-
-@kernel(fastmath={"contract"})
-def _multiply_rows(matrix: _Parts, v: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    starts, columns, entries = matrix
-    for x in range(start, stop):
-        total = out[x]
-        total[:] = 0.0
-        for i in range(starts[x], starts[x + 1]):
-            weight, row = entries[i], v[columns[i]]
-            for j in range(len(total)):
-                total[j] += weight * row[j]
