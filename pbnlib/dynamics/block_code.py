@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, count, cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from ..model.network import PBN, once_a_network
 from ..model.rules import GENE, Rule
 from ..model.task import MAX_CONTROL_GENES, Mode, blocked_genes, gene_modes, treat
 from . import blocks
-from .circuit import OFF, Circuit, negated
+from .circuit import ON, Circuit, negated
 
 NO_ROWS, NO_CODE = np.empty(0, np.int64), np.empty((0, 4), np.int64)
-_NO_TABLES = blocks.Tables(NO_CODE.astype(np.uint32), np.empty(0, np.uint8), np.empty((0, 0)))
+_NO_SEATS = NO_CODE.astype(np.uint32)
+_NO_TABLES = blocks.Tables(_NO_SEATS, np.empty(0, np.uint8), np.empty((0, 0)))
+_MARKED = 2 * blocks.MARKED_ROW
 _FEW_RULES = 32  # gates for so few are fast even in one cell
 _MAX_ENTRIES = 2**26  # of all truth tables together
 
@@ -28,7 +30,6 @@ class Layout(NamedTuple):
     names: tuple[str, ...]
     genes: range
     contexts: range  # one row is on in each cell
-    marked: int
     actions: range
     own: range  # the values of blocked genes, while the rules read the treated ones
     wanted: range  # by each gene's rule; or, for a policy's table, the genes as they were read
@@ -43,10 +44,10 @@ def layout(net: PBN) -> Layout:
     """The rows of this network's blocks."""
     genes = range(blocks.FIRST_GENE_ROW, blocks.FIRST_GENE_ROW + net.n_genes)
     contexts = range(genes.stop, genes.stop + net.n_contexts)
-    actions = range(contexts.stop + 1, contexts.stop + 1 + MAX_CONTROL_GENES)
+    actions = range(contexts.stop, contexts.stop + MAX_CONTROL_GENES)
     own = range(actions.stop, actions.stop + MAX_CONTROL_GENES)
     wanted = range(own.stop, own.stop + net.n_genes)
-    return Layout(net.genes, genes, contexts, contexts.stop, actions, own, wanted)
+    return Layout(net.genes, genes, contexts, actions, own, wanted)
 
 
 @once_a_network
@@ -56,9 +57,8 @@ def noise(net: PBN) -> blocks.Noise:
     with np.errstate(divide="ignore"):
         marks = 1 / np.abs(np.log1p(-p.max())), p / (p.max() or 1), instead
     contexts = np.cumsum(net.weights)[:-1], net.redraw_probability
-    return blocks.Noise(
-        net.updates_per_step, *contexts, *marks, net.dropped_calm if instead else 1.0
-    )
+    calm = net.dropped_calm if instead else 1.0
+    return blocks.Noise(net.updates_per_step, *contexts, *marks, calm)
 
 
 def step(net: PBN, n_cells: int) -> blocks.Step:
@@ -83,38 +83,36 @@ def _count_rules(net: PBN) -> int:
 
 @once_a_network
 def _by_gates(net: PBN) -> blocks.Step:
-    rows, wanted, seats = layout(net), {}, []
-    circuit, old, (turns, turn_rows) = Circuit(rows.wanted.stop), rows.wires(), _turns(net)
-    for g, row in enumerate(rows.genes):
-        if net.genes[g] in net.inputs:
-            continue
+    rows, wanted = layout(net), {}
+    circuit, old = Circuit(rows.wanted.stop), rows.wires()
+    for g in (g for g, gene in enumerate(net.genes) if gene not in net.inputs):
         results = []
         for context in net.contexts:
             choices, weights = zip(*context[g], strict=True)
             values = [circuit.rule(rule, old) for rule in choices]
             results.append(circuit.select(circuit.one_of(weights), values))
         wanted[rows.wanted[g]] = circuit.select([2 * c for c in rows.contexts], results)
-        seats.append((row, rows.wanted[g], *turn_rows[g % net.updates_per_step]))
-    places = blocks.WORDS * np.array(seats, np.uint32).reshape(-1, 4)
-    return _with_noise(net, rows.wanted.stop, _NO_TABLES, circuit.code(wanted), turns, places)
+    codes = _switch(net), _NO_TABLES, circuit.code(wanted), *_turns(net)
+    return blocks.Step(noise(net), rows.wanted.stop, *codes)
 
 
-def _turns(net: PBN) -> tuple[np.ndarray, list[tuple[int, int]]]:
-    """Code that draws a turn, and two rows for each turn that are both on where it is drawn.
+def _turns(net: PBN) -> tuple[np.ndarray, np.ndarray]:
+    """The ``turns`` and ``seats`` of a step. The one synchronous turn is every gene's.
 
-    Drawing a group and then a seat in it takes far fewer gates than a row for each turn would. The
-    one synchronous turn is every gene's.
+    Drawing a group and then a seat in it takes far fewer gates than a row for each turn would.
     """
-    n, first = net.updates_per_step, layout(net).wanted.stop
+    rows, n = layout(net), net.updates_per_step
     size = 1 << (n.bit_length() // 2)
     sizes = [min(size, n - start) for start in range(0, n, size)]
-    circuit = Circuit(first + len(sizes) + 2 * size)
-    groups = circuit.one_of(sizes, where=negated(2 * _stalled_row(net)))
+    circuit = Circuit(rows.wanted.stop + len(sizes) + 2 * size)
+    groups = circuit.one_of(sizes, negated(_MARKED) if net.noise == "instead" else ON)
     seats = {own: circuit.one_of([1] * own) for own in dict.fromkeys(sizes)}
     pairs = [(group, seat) for group, own in zip(groups, sizes, strict=True) for seat in seats[own]]
-    row = dict(zip(dict.fromkeys(chain(*pairs)), count(first)))
+    row = dict(zip(dict.fromkeys(chain(*pairs)), count(rows.wanted.stop)))
+    each = zip(net.genes, rows.genes, rows.wanted, cycle(pairs))
+    table = [(own, new, row[a], row[b]) for g, own, new, (a, b) in each if g not in net.inputs]
     code = circuit.code({place: wire for wire, place in row.items()})
-    return code, [(row[group], row[seat]) for group, seat in pairs]
+    return code, blocks.WORDS * np.array(table, np.uint32).reshape(-1, 4)
 
 
 @once_a_network
@@ -122,11 +120,8 @@ def _by_tables(net: PBN) -> blocks.Step:
     rows, n, idle = layout(net), net.n_genes, [(Rule.parse("0"), 1.0)]
     each_gene = [choices for context in net.contexts for choices in (*context, idle)]
     most, old = max(map(len, each_gene)), rows.wires()
-    each_gene = [
-        [*choices, *[(choices[-1][0], 0)] * (most - len(choices))] for choices in each_gene
-    ]
-    edges = np.cumsum([[weight for _, weight in choices] for choices in each_gene], axis=1)
-    listed = [choices[i][0] for i in range(most) for choices in each_gene]
+    listed = [choices[: i + 1][-1][0] for i in range(most) for choices in each_gene]
+    edges = [sum(w for _, w in choices[:i]) for i in range(1, most) for choices in each_gene]
     # Turns come in no order, so reading zeros is faster than guessing where each rule ends.
     usual = np.quantile([len(rule.inputs) for rule in listed], 0.9) * (net.updates_per_step > 1)
     least, values, starts = min(int(usual), blocks.TABLE_INPUTS), bytearray(), {}
@@ -153,25 +148,18 @@ def _by_tables(net: PBN) -> blocks.Step:
             n_rows = max(n_rows, row + 1)
     width = 3 + 3 * math.ceil(np.clip(max(own[2] for own in records), 1, blocks.TABLE_INPUTS) / 3)
     rules = np.array([own + [0] * (width - len(own)) for own in records + parts], np.uint32)
-    tables = blocks.Tables(rules, np.array(values), edges.T[:-1].copy())
-    return _with_noise(net, n_rows, tables, NO_CODE, NO_CODE, NO_CODE.astype(np.uint32))
+    tables = blocks.Tables(rules, np.array(values), np.reshape(edges, (-1, len(each_gene))))
+    return blocks.Step(noise(net), n_rows, _switch(net), tables, NO_CODE, NO_CODE, _NO_SEATS)
 
 
-def _with_noise(net: PBN, n_rows: int, *rules: Any) -> blocks.Step:
-    rows = layout(net)
+def _switch(net: PBN) -> np.ndarray:
+    rows, new = layout(net), {}
     circuit = Circuit(rows.wanted.stop)
-    switches, drawn = circuit.coin(net.redraw_probability), circuit.one_of(net.weights)
-    new = {
-        row: circuit.choose(switches, now, 2 * row)
-        for now, row in zip(drawn, rows.contexts, strict=True)
-    }
-    if _stalled_row(net):
-        new[rows.marked] = circuit.any([2 * rows.marked, circuit.coin(1 - net.dropped_calm)])
-    return blocks.Step(noise(net), n_rows, rows.marked, circuit.code(new), *rules)
-
-
-def _stalled_row(net: PBN) -> int:
-    return layout(net).marked if net.noise == "instead" else OFF
+    switches = circuit.coin(net.redraw_probability)
+    for drawn, row in zip(circuit.one_of(net.weights), rows.contexts, strict=True):
+        new[row] = circuit.choose(switches, drawn, 2 * row)
+    new[blocks.MARKED_ROW] = circuit.any([_MARKED, circuit.coin(1 - noise(net).calm)])
+    return circuit.code(new)
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """The compiled loop that moves blocks of 512 cells, with one bit a cell.
 
-A block is a table of rows, each of eight 64-bit words. Row 0 is all zeros.
+A block is a table of rows, each of eight 64-bit words. Row 0 is all zeros. The rules act either
+as gates on whole rows, or as truth tables that are looked up for one cell at a time.
 Every block has random numbers of its own, so the number of threads changes nothing. They come in
 two streams, for the cells' noise and for the policy, so that no policy changes the noise.
 """
@@ -11,24 +12,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..running import kernel
 
 WORDS = 8
 CELLS = 64 * WORDS
-USED_ROW, _UNDECIDED_ROW, FIRST_GENE_ROW = 1, 2, 3  # the first marks the places that hold a cell
+USED_ROW, MARKED_ROW, FIRST_GENE_ROW = 1, 2, 3  # the places that hold a cell; the cells with a mark
 TABLE_INPUTS = 15  # a rule with more is looked up in parts
 # The columns of a rule: what it sets, where its table starts, and how many and which rows it reads.
 _GENE, _TABLE, _WIDTH, _INPUTS = range(4)
 
-_ZERO, _ONE, _ONES = np.uint64(0), np.uint64(1), ~np.uint64(0)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ZERO, _ONE, _GOLDEN = np.uint64(0), np.uint64(1), np.uint64(0x9E3779B97F4A7C15)
 _WORD = ir.IntType(64)
 _ROW = ir.VectorType(_WORD, WORDS)
 _intrinsic: Any = intrinsic  # Numba supplies the first argument, which a type checker cannot know
 # Counting references to the arrays would cost ten times as much as a gate does.
 _INNER = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+
+Stream = np.uint64
 
 
 class Noise(NamedTuple):
@@ -56,7 +59,6 @@ class Step(NamedTuple):
 
     noise: Noise
     n_rows: int  # that have a name; code may use more
-    marked_row: int  # the cells that have any mark
     switch: np.ndarray  # code that redraws the contexts, and adds the marks of dropped genes
     tables: Tables
     rules: np.ndarray  # code for the value that each gene's rule wants
@@ -101,69 +103,70 @@ class Watch(NamedTuple):
     actions: np.ndarray  # cell, time
 
 
+class _Block(NamedTuple):
+    """The block in hand, and room to work on it."""
+
+    rows: np.ndarray
+    octets: np.ndarray  # the same, in bytes
+    marks: np.ndarray
+    spare: np.ndarray
+    cells: np.ndarray  # with a byte a row: eight cells, and one of them before and after its step
+    turns: np.ndarray  # the rules that act in that step
+    places: np.ndarray  # the row of each gene's own value
+
+
 @kernel(error_model="numpy")
 def advance(
-    blocks: np.ndarray,
-    streams: np.ndarray,
-    queue: np.ndarray,
-    n_cells: int,
-    step: Step,
-    treatment: Treatment,
-    decision: Decision,
-    watch: Watch,
-    began: int,
-    first: int,
-    last: int,
+    cells: tuple[np.ndarray, np.ndarray, np.ndarray, int],
+    setting: tuple[Step, Treatment, Decision, Watch],
+    times: tuple[int, int, int],
     start: int,
     stop: int,
 ) -> None:
     """Take blocks ``start`` up to ``stop`` through the steps ``first`` up to ``last`` of a run."""
+    (blocks, streams, queue, n_cells), (began, first, last) = cells, times
+    step, treatment, decision, watch = setting
     codes = step.switch, step.rules, step.turns, treatment.begin, treatment.block, treatment.unblock
-    words = _work_space(step.n_rows, codes + (decision.code, watch.code))
-    rows, n = words.reshape(-1, WORDS), len(step.noise.acceptance)
+    rows, n = _rows(step.n_rows, codes + (decision.code, watch.code)), len(step.noise.acceptance)
     marks, spare = np.empty(n * min(CELLS, 2 * n_cells), np.uint32), np.empty(max(64, n), np.int64)
-    room = (
-        rows.view(np.uint8),
-        np.zeros((3, step.n_rows // 64 * 64 + 64), np.uint8),  # eight cells; one before and after
-        np.empty(max(n, step.noise.n_updates), np.uint32),  # the rule of each turn
-        np.arange(FIRST_GENE_ROW, FIRST_GENE_ROW + n + 1).astype(np.uint32),  # each gene's own row
-    )
-    room[3][n] = _UNDECIDED_ROW
-    for block in range(start, stop):
-        size, (noise, lots) = min(CELLS, n_cells - block * CELLS), streams[block]
-        n_words, pending = (size + 63) // 64, queue[block]
-        weight = watch.discount**first
-        _copy(blocks[block], rows, blocks.shape[1])
+    spelt = np.zeros((3, step.n_rows // 64 * 64 + 64), np.uint8)
+    turns, places = np.empty(max(n, step.noise.n_updates), np.uint32), np.empty(n + 1, np.uint32)
+    places[:n], places[n] = np.arange(n) + FIRST_GENE_ROW, MARKED_ROW  # which is done with by then
+    block = _Block(rows, rows.view(np.uint8), marks, spare, spelt, turns, places)
+    for b in range(start, stop):
+        size, (noise, lots) = min(CELLS, n_cells - b * CELLS), streams[b]
+        n_words, m, weight = (size + 63) // 64, len(treatment.lasts), watch.discount**first
+        _copy(blocks[b], rows, blocks.shape[1])
         for t in range(first, last):
-            if len(pending):
-                lots = _treat(treatment, decision, pending, began + t, rows, size, spare, lots)
-            noise = _step(step, treatment, rows, words, size, marks, room, noise)
+            if m:
+                lots = _treat(treatment, decision, queue[b], began + t, block, size, lots)
+            noise = _step(step, treatment, block, size, noise)
             _run(watch.code, rows, size, noise)
-            _count(watch.counted_rows, rows, n_words, weight, watch.totals, block * CELLS)
+            _count(watch.counted_rows, rows, n_words, weight, watch.totals, b * CELLS)
             weight *= watch.discount
             if (t + 1) % watch.every == 0:
                 for i, row in enumerate(watch.recorded_rows):
                     for w in range(n_words):
-                        watch.history[t // watch.every, i, block * WORDS + w] = rows[row, w]
+                        watch.history[t // watch.every, i, b * WORDS + w] = rows[row, w]
             if len(watch.states):
-                _spell(words[FIRST_GENE_ROW * WORDS :], block, watch.states, t + 1, spare)
-                for j in range(len(treatment.lasts)):
+                _spell(rows[FIRST_GENE_ROW:], b, watch.states, t + 1, spare)
+                for j in range(m):
                     for cell in range(size):
-                        on = (np.int64(rows[treatment.first_row + j, cell >> 6]) >> (cell & 63)) & 1
-                        watch.actions[block * CELLS + cell, t] += on << len(treatment.lasts) - 1 - j
-        _copy(rows, blocks[block], blocks.shape[1])
-        streams[block, 0], streams[block, 1] = noise, lots
+                        word = np.int64(rows[treatment.first_row + j, cell >> 6])
+                        watch.actions[b * CELLS + cell, t] += (word >> cell % 64 & 1) << m - 1 - j
+        _copy(rows, blocks[b], blocks.shape[1])
+        streams[b, 0], streams[b, 1] = noise, lots
 
 
 @kernel()
-def _work_space(n_rows: int, codes: tuple[np.ndarray, ...]) -> np.ndarray:
-    """The words of so many rows, and of any more that the codes use."""
+def _rows(n_rows: int, codes: tuple[np.ndarray, ...]) -> np.ndarray:
+    """So many empty rows, and any more that the codes use."""
     for code in codes:
         for i in range(len(code)):
             n_rows = max(n_rows, code[i, 0] // WORDS + 1)
     space = np.zeros((n_rows + 1) * WORDS, np.uint64)
     skip = -(np.int64(space.ctypes.data) // 8) % WORDS  # so that a row fills one cache line
-    return space[skip : skip + n_rows * WORDS]
+    return space[skip : skip + n_rows * WORDS].reshape(n_rows, WORDS)
 
 
 @kernel(**_INNER)
@@ -172,49 +175,39 @@ def _treat(
     decision: Decision,
     pending: np.ndarray,
     time: int,
-    rows: np.ndarray,
+    block: _Block,
     size: int,
-    spare: np.ndarray,
-    stream: np.uint64,
-) -> np.uint64:
+    stream: Stream,
+) -> Stream:
     """Decide if a reading is due, and apply the action whose turn it is in the ring of pending."""
-    interval, delay, first_row, lasts, _, begin, _, _ = treatment
-    m = len(lasts)
+    interval, delay, first_row, lasts = treatment[:4]
+    rows, actions, m = block.rows, block.rows[first_row : first_row + len(lasts)], len(lasts)
     if time % interval == 0 and (len(decision.code) or len(decision.actions)):
         stream = _run(decision.code, rows, size, stream)
         if len(decision.actions):
-            stream = _look_up(decision, rows, first_row, m, size, spare, stream)
-        _copy(rows[first_row:], pending[time // interval * m % len(pending) :], m)
+            stream = _look_up(decision, block, actions, size, stream)
+        _copy(actions, pending[time // interval * m % len(pending) :], m)
     reading, age = divmod(time - delay, interval)
     slot = reading * m % len(pending)
     for j in range(m):
         for w in range(WORDS):
-            rows[first_row + j, w] = pending[slot + j, w] if lasts[j] or age == 0 else _ZERO
-    return _run(begin, rows, size, stream)
+            actions[j, w] = pending[slot + j, w] if lasts[j] or age == 0 else _ZERO
+    return _run(treatment.begin, rows, size, stream)
 
 
 @kernel(**_INNER)
-def _step(
-    step: Step,
-    treatment: Treatment,
-    rows: np.ndarray,
-    words: np.ndarray,
-    size: int,
-    marks: np.ndarray,
-    room: tuple[np.ndarray, ...],
-    stream: np.uint64,
-) -> np.uint64:
+def _step(step: Step, treatment: Treatment, block: _Block, size: int, stream: Stream) -> Stream:
     """Mark, switch, let the rules act on what the treatment shows them, and flip the marked."""
-    by_tables = len(step.tables.rules) > 0
+    rows, marks, by_tables = block.rows, block.marks, len(step.tables.rules) > 0
     n_marks, apart = 0, by_tables and step.noise.n_updates > 1  # then each cell draws its own noise
     for _ in range(1 if apart else step.noise.n_updates):
         if not apart:
-            n_marks, stream = _draw_marks(step, rows, size, marks, stream)
+            n_marks, stream = _draw_marks(step.noise, block, size, stream)
             stream = _run(step.switch, rows, size, stream)
         _run(treatment.block, rows, size, stream)
         stream = _run(step.rules, rows, size, stream)
         if by_tables:
-            stream = _cell_by_cell(step, treatment.forced, size, room, stream)
+            stream = _cell_by_cell(step, treatment.forced, block, size, stream)
         _run(treatment.unblock, rows, size, stream)
         stream = _run(step.turns, rows, size, stream)
         for i in range(len(step.seats)):
@@ -222,48 +215,47 @@ def _step(
             _choose(rows, wanted, step.seats[i, 2], wanted, gene)
             _choose(rows, gene, step.seats[i, 3], wanted, gene)
         for i in range(n_marks):
-            words[FIRST_GENE_ROW * WORDS + (marks[i] >> 6)] ^= _ONE << np.uint64(marks[i] & 63)
+            row, cell = divmod(np.uint64(marks[i]), np.uint64(CELLS))
+            rows[row, cell // np.uint64(64)] ^= _ONE << cell % np.uint64(64)
     return stream
 
 
 @kernel(**_INNER)
 def _cell_by_cell(
-    step: Step, forced: np.ndarray, size: int, room: tuple[np.ndarray, ...], stream: np.uint64
-) -> np.uint64:
+    step: Step, forced: np.ndarray, block: _Block, size: int, stream: Stream
+) -> Stream:
     """Spell each cell out as a byte a row, which stays in the cache for its whole step."""
-    octets, values, turns, places = room
-    eight, cell, after = values[0], values[1], values[2]
-    n_rows = forced[-1, 2] + 1 if len(forced) else step.marked_row + 1
-    padded = (n_rows + 15) // 16 * 16
+    noise, eight, before, after = step.noise, block.cells[0], block.cells[1], block.cells[2]
+    n_rows = FIRST_GENE_ROW + len(noise.acceptance) + len(noise.context_edges) + 1
+    n_rows = forced[-1, 2] + 1 if len(forced) else n_rows
+    padded = (n_rows + 15) // 16 * 16  # to whole vectors
     for column in range((size + 7) // 8):
         for row in range(n_rows):
-            eight[row] = octets[row, column]
+            eight[row] = block.octets[row, column]
         for bit in range(min(8, size - 8 * column)):
             mask = np.uint8(1 << bit)
             for row in range(padded):
-                cell[row] = after[row] = np.uint8(eight[row] & mask) != 0
-            if step.noise.n_updates > 1:
+                before[row] = after[row] = np.uint8(eight[row] & mask) != 0
+            if noise.n_updates > 1:
                 for i in range(len(forced)):
                     gene, action, own = forced[i, 0], forced[i, 1], forced[i, 2]
-                    places[gene] = own if cell[action] else FIRST_GENE_ROW + gene
-                stream = _update_in_turn(step, turns, places, after, stream)
-            elif not (step.noise.instead and cell[step.marked_row]):
-                stream = _draw_rules(step, turns, cell, len(turns), stream)
-                _apply(step.tables, turns, places, cell, after)
+                    block.places[gene] = own if before[action] else FIRST_GENE_ROW + gene
+                stream = _update_in_turn(step, block, after, stream)
+            elif not (noise.instead and before[MARKED_ROW]):
+                stream = _draw_turns(step, block.turns, before, stream)
+                _apply(step.tables, block.turns, block.places, before, after)
             for row in range(padded):
-                eight[row] ^= mask if cell[row] != after[row] else np.uint8(0)
+                eight[row] ^= mask if before[row] != after[row] else np.uint8(0)
         for row in range(n_rows):
-            octets[row, column] = eight[row]
+            block.octets[row, column] = eight[row]
     return stream
 
 
 @kernel(**_INNER)
-def _update_in_turn(
-    step: Step, turns: np.ndarray, places: np.ndarray, cell: np.ndarray, stream: np.uint64
-) -> np.uint64:
+def _update_in_turn(step: Step, block: _Block, cell: np.ndarray, stream: Stream) -> Stream:
     """One cell's asynchronous step: the updates run unbroken from one mark to the next."""
-    noise, n = step.noise, len(places) - 1
-    stream = _draw_rules(step, turns, cell, n, stream)
+    noise, turns, places, n = step.noise, block.turns, block.places, len(step.noise.acceptance)
+    stream = _draw_turns(step, turns, cell, stream)
     done, place = 0, -1
     while done <= len(turns):
         place, stream = _next_mark(noise, place, n * len(turns), 0, stream)
@@ -276,11 +268,10 @@ def _update_in_turn(
 
 
 @kernel(**_INNER)
-def _draw_rules(
-    step: Step, turns: np.ndarray, cell: np.ndarray, n: int, stream: np.uint64
-) -> np.uint64:
+def _draw_turns(step: Step, turns: np.ndarray, cell: np.ndarray, stream: Stream) -> Stream:
     """Fill in the rule of each of a step's turns: draw its gene, then its context and choice."""
-    noise, contexts, context = step.noise, cell[FIRST_GENE_ROW + n : step.marked_row], 0
+    noise, n, context = step.noise, len(step.noise.acceptance), 0
+    contexts = cell[FIRST_GENE_ROW + n :][: len(noise.context_edges) + 1]
     for c in range(len(contexts)):
         context += c * contexts[c]
     if noise.n_updates == 1:
@@ -341,18 +332,12 @@ def _three_inputs(cell: np.ndarray, rule: np.ndarray, first: int) -> np.uint64:
 
 
 @kernel(**_INNER)
-def _run(code: np.ndarray, rows: np.ndarray, size: int, stream: np.uint64) -> np.uint64:
+def _run(code: np.ndarray, rows: np.ndarray, size: int, stream: Stream) -> Stream:
     for i in range(len(code)):
         if code[i, 1] >= 0:
             _choose(rows, code[i, 0], code[i, 1], code[i, 2], code[i, 3])
-            continue
-        # A coin: compare a uniform number for each cell with the chance, a binary digit at a time.
-        target, digits, undecided = code[i, 0], code[i, 2] << 1, True
-        _choose(rows, target, 0, 0, 0)
-        _choose(rows, _UNDECIDED_ROW * WORDS, USED_ROW * WORDS, ~0, 0)
-        while digits and undecided:
-            undecided = _compare(rows, target, digits >> 63, stream)
-            digits, stream = digits << 1, stream + _GOLDEN * np.uint64((size + 63) >> 6)
+        else:
+            stream = _coin(rows, code[i, 0], code[i, 2] << 1, stream, (size + 63) >> 6)
     return stream
 
 
@@ -378,22 +363,37 @@ def _choose(_: Any, rows: Any, target: Any, condition: Any, then: Any, otherwise
 
 
 @_intrinsic
-def _compare(_: Any, rows: Any, target: Any, digit: Any, stream: Any) -> Any:
-    """Undecided cells that draw a 1 take the digit (0 or -1). Say whether any are left."""
+def _coin(_: Any, rows: Any, target: Any, digits: Any, stream: Any, n_words: Any) -> Any:
+    """Go through a chance's binary digits: the undecided cells that draw a 1 take the digit."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, given: Any) -> Any:
         row = partial(_row, builder, context.make_array(rows)(context, builder, given[0]))
-        places = row(given[1]), row(_WORD(_UNDECIDED_ROW * WORDS))
-        heads, undecided = (builder.load(place, align=8) for place in places)
+        first = _ROW(None), builder.load(row(_WORD(USED_ROW * WORDS)), align=8), *given[2:4]
+        variables = [cgutils.alloca_once_value(builder, value) for value in first]
+        builder.branch(loop := builder.append_basic_block())
+        builder.position_at_end(loop)
+        heads, undecided, digits, stream = map(builder.load, variables)
         ahead = _ROW([int(_GOLDEN) * (w + 1) % 2**64 for w in range(WORDS)])
-        drawn = _scrambled(builder, builder.add(_spread(builder, given[3]), ahead))
-        new = builder.and_(builder.and_(undecided, drawn), _spread(builder, given[2]))
-        builder.store(builder.or_(heads, new), places[0], align=8)
-        builder.store(left := builder.and_(undecided, builder.not_(drawn)), places[1], align=8)
-        whole = ir.IntType(CELLS)
-        return builder.icmp_unsigned("!=", builder.bitcast(left, whole), whole(0))
+        drawn = _scrambled(builder, builder.add(_spread(builder, stream), ahead))
+        digit = _spread(builder, builder.ashr(digits, _WORD(63)))
+        heads = builder.or_(heads, builder.and_(builder.and_(undecided, drawn), digit))
+        undecided, digits = (
+            builder.and_(undecided, builder.not_(drawn)),
+            builder.add(digits, digits),
+        )
+        stream = builder.add(stream, builder.mul(given[4], _WORD(int(_GOLDEN))))
+        for value, variable in zip((heads, undecided, digits, stream), variables, strict=True):
+            builder.store(value, variable)
+        left = builder.bitcast(undecided, ir.IntType(CELLS))
+        more = builder.and_(
+            cgutils.is_not_null(builder, left), cgutils.is_not_null(builder, digits)
+        )
+        builder.cbranch(more, loop, done := builder.append_basic_block())
+        builder.position_at_end(done)
+        builder.store(heads, row(given[1]), align=8)
+        return stream
 
-    return types.boolean(rows, types.int64, types.int64, types.uint64), generate
+    return types.uint64(rows, types.int64, types.int64, types.uint64, types.int64), generate
 
 
 @_intrinsic
@@ -419,32 +419,30 @@ def _row(builder: ir.IRBuilder, table: Any, place: Any) -> Any:
 
 
 @kernel(**_INNER)
-def _uniform(stream: np.uint64) -> float:
+def _uniform(stream: Stream) -> float:
     return (np.int64(_random_bits(stream) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @kernel(**_INNER)
-def _draw_marks(
-    step: Step, rows: np.ndarray, size: int, marks: np.ndarray, stream: np.uint64
-) -> tuple[int, np.uint64]:
+def _draw_marks(noise: Noise, block: _Block, size: int, stream: Stream) -> tuple[int, Stream]:
     """List the marks of one update of a block, and note the cells that have any."""
-    _choose(rows, step.marked_row * WORDS, 0, 0, 0)
+    _choose(block.rows, MARKED_ROW * WORDS, 0, 0, 0)
     shift = 0  # the cells of a gene take up the next power of two of places
     while (1 << shift) < size:
         shift += 1
-    n_marks, place, end = 0, -1, len(step.noise.acceptance) << shift
+    n_marks, place, end = 0, -1, len(noise.acceptance) << shift
     while True:
-        place, stream = _next_mark(step.noise, place, end, shift, stream)
+        place, stream = _next_mark(noise, place, end, shift, stream)
         if place == end:
             return n_marks, stream
         cell = place & ((1 << shift) - 1)
-        rows[step.marked_row, cell >> 6] |= _ONE << np.uint64(cell & 63)
-        marks[n_marks] = (place >> shift) * CELLS + cell
+        block.rows[MARKED_ROW, cell >> 6] |= _ONE << np.uint64(cell & 63)
+        block.marks[n_marks] = (FIRST_GENE_ROW + (place >> shift)) * CELLS + cell
         n_marks += 1
 
 
 @kernel(**_INNER)
-def _next_mark(noise: Noise, place: int, end: int, shift: int, stream: np.uint64) -> Any:
+def _next_mark(noise: Noise, place: int, end: int, shift: int, stream: Stream) -> Any:
     """Marks are rare, so draw the gap to the next and not a coin for each place on the way."""
     while True:
         stream += _GOLDEN
@@ -458,16 +456,9 @@ def _next_mark(noise: Noise, place: int, end: int, shift: int, stream: np.uint64
 
 
 @kernel(**_INNER)
-def _look_up(
-    decision: Decision,
-    rows: np.ndarray,
-    first_row: int,
-    m: int,
-    size: int,
-    states: np.ndarray,
-    stream: np.uint64,
-) -> np.uint64:
-    _, read_rows, place_values, actions, edges = decision
+def _look_up(how: Decision, block: _Block, chosen: np.ndarray, size: int, stream: Stream) -> Stream:
+    """Number each cell's state, and write the table's action for it into the chosen rows."""
+    (_, read_rows, place_values, actions, edges), rows, states = how, block.rows, block.spare
     for w in range((size + 63) // 64):
         for bit in range(64):
             states[bit] = 0
@@ -483,11 +474,11 @@ def _look_up(
                 for column in range(edges.shape[1]):
                     entry += draw >= edges[states[bit], column]
             states[bit] = actions[entry]
-        for j in range(m):
+        for j in range(len(chosen)):
             word = np.int64(0)
             for bit in range(64):
                 word |= ((states[bit] >> j) & 1) << bit
-            rows[first_row + m - 1 - j, w] = word
+            chosen[-1 - j, w] = word
     return stream
 
 
@@ -503,11 +494,11 @@ def _count(
 
 
 @kernel(**_INNER)
-def _spell(words: np.ndarray, block: int, values: np.ndarray, t: int, spare: np.ndarray) -> None:
+def _spell(rows: np.ndarray, block: int, values: np.ndarray, t: int, spare: np.ndarray) -> None:
     """Write a block's rows out as values of 0 and 1, which go by cell, time and row."""
     for first in range(block * CELLS, min((block + 1) * CELLS, len(values)), 64):
         for row in range(values.shape[2]):
-            spare[row] = words[np.uint64(row * WORDS + first // 64 % WORDS)]
+            spare[row] = rows[row, first // 64 % WORDS]
         for bit in range(min(64, len(values) - first)):
             own = values[first + bit, t]
             for row in range(len(own)):
@@ -537,13 +528,12 @@ def read(
     blocks: np.ndarray, streams: np.ndarray, code: np.ndarray, rows: tuple[int, int], n_cells: int
 ) -> np.ndarray:
     """A range of rows as values of 0 and 1 with a row a cell, after some code has run on a copy."""
-    words, n_rows = _work_space(rows[1], (code,)), rows[1] - rows[0]
+    copy, n_rows = _rows(rows[1], (code,)), rows[1] - rows[0]
     values, spare = np.empty((n_cells, 1, n_rows), np.uint8), np.empty(n_rows, np.int64)
-    copy = words.reshape(-1, WORDS)
     for block in range(len(blocks)):
         _copy(blocks[block], copy, min(rows[1], blocks.shape[1]))
         streams[block, 1] = _run(code, copy, CELLS, streams[block, 1])
-        _spell(words[rows[0] * WORDS :], block, values, 0, spare)
+        _spell(copy[rows[0] :], block, values, 0, spare)
     return values.reshape(n_cells, n_rows)
 
 

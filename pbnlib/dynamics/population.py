@@ -21,6 +21,8 @@ from .block_code import NO_CODE, NO_ROWS, action_name
 _STRETCH = 2**25  # instructions between two chances to stop on Ctrl-C
 _NO_DECISION = blocks.Decision(NO_CODE, NO_ROWS, NO_ROWS, np.empty(0, np.int32), np.empty((0, 0)))
 _NO_COURSES = np.empty((0, 0, 0), np.uint8), np.empty((0, 0), np.int32)
+_NO_HISTORY = NO_ROWS, 1, np.empty((0, 0, 0), np.uint64)
+_NO_WATCH = blocks.Watch(NO_CODE, NO_ROWS, 1.0, np.empty((0, 0)), *_NO_HISTORY, *_NO_COURSES)
 _UNTREATED = (), "flip", 1, 0
 
 
@@ -108,7 +110,7 @@ class Population:
         """Take one step under an action for each cell."""
         self.pending = self._pending_under(task.control, task.mode, 1, 0)
         self._give(actions)
-        self._advance(_NO_DECISION, self._watch(0), 0, 1)
+        self._advance(_NO_DECISION, _NO_WATCH, 0, 1)
 
     def run(
         self,
@@ -121,16 +123,20 @@ class Population:
         every: int = 1,
     ) -> Observed:
         """Take many steps, counting some rules cell by cell and recording others in time."""
-        watch = self._watch(n_steps, count, discount, record, every)
-        self._run(n_steps, policy, watch)
-        watch.history[..., -1] &= ~np.uint64(0) >> np.uint64(-self.n_cells % 64)
-        return Observed(watch.totals[:, : self.n_cells], watch.history)
+        code, rows = block_code.watch(self.rows, (*count, *record))
+        n_words = -(-self.n_cells // 64)
+        totals = np.zeros((len(count), 64 * n_words))
+        history = np.empty((n_steps // every, len(record), n_words), np.uint64)
+        seen = rows[: len(count)], float(discount), totals, rows[len(count) :], every, history
+        self._run(n_steps, policy, blocks.Watch(code, *seen, *_NO_COURSES))
+        history[..., -1] &= ~np.uint64(0) >> np.uint64(-self.n_cells % 64)
+        return Observed(totals[:, : self.n_cells], history)
 
     def time_courses(self, n_steps: int, policy: AnyPolicy | None) -> tuple[np.ndarray, np.ndarray]:
         """Take many steps, and give the states from now on and the actions, by cell and time."""
         states = np.empty((self.n_cells, n_steps + 1, self.net.n_genes), np.uint8)
         states[:, 0], actions = self.states, np.zeros((self.n_cells, n_steps), np.int32)
-        self._run(n_steps, policy, self._watch(0)._replace(states=states, actions=actions))
+        self._run(n_steps, policy, _NO_WATCH._replace(states=states, actions=actions))
         return states, actions
 
     def _run(self, n_steps: int, policy: AnyPolicy | None, watch: blocks.Watch) -> None:
@@ -187,21 +193,6 @@ class Population:
         bits = state_bits(actions, len(self.pending.control))
         blocks.pack(bits, self.pending.queue, self.pending.row(self.time))
 
-    def _watch(
-        self,
-        n_steps: int,
-        count: Sequence[Rule] = (),
-        discount: float = 1.0,
-        record: Sequence[Rule] = (),
-        every: int = 1,
-    ) -> blocks.Watch:
-        code, rows = block_code.watch(self.rows, (*count, *record))
-        n_words = -(-self.n_cells // 64)
-        totals = np.zeros((len(count), 64 * n_words))
-        history = np.empty((n_steps // every, len(record), n_words), np.uint64)
-        counting = rows[: len(count)], float(discount), totals
-        return blocks.Watch(code, *counting, rows[len(count) :], every, history, *_NO_COURSES)
-
     def _work_a_step(self) -> int:
         step = self._step
         if len(step.tables.rules):
@@ -214,10 +205,10 @@ class Population:
         net, (control, mode, interval, delay, queue) = self.net, self.pending
         effects = block_code.effects(self.rows, control, mode, net.update, net.inputs)
         treatment = blocks.Treatment(interval, delay, self.rows.actions.start, *effects)
-        cells = (self.blocks, self.streams, queue, self.n_cells)
-        setting = (self._step, treatment, decision, watch, self.time - first, first, last)
+        cells = self.blocks, self.streams, queue, self.n_cells
+        setting, times = (self._step, treatment, decision, watch), (self.time - first, first, last)
         work = self._work_a_step() * (last - first)
-        in_parallel(blocks.advance, len(self.blocks), work, *cells, *setting)
+        in_parallel(blocks.advance, len(self.blocks), work, cells, setting, times)
         self.time += last - first
 
     def _read(self, rows: range, code: np.ndarray = NO_CODE) -> np.ndarray:
