@@ -70,8 +70,6 @@ class CellMovementEnv(gym.Env):
     array([-0.25,  0.  ])
     """
 
-    metadata = {"render_modes": []}
-
     def __init__(
         self,
         embryo: Embryo | Callable[[np.random.Generator], Embryo] | None = None,

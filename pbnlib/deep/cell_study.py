@@ -8,7 +8,7 @@ import pandas as pd
 from gymnasium.wrappers import TransformReward
 
 from ..cells.atlas import Atlas, Embryo, build_atlas
-from ..checks import InputError
+from ..checks import InputError, Seed, count
 from ..running import progress_bar
 from .agent import Agent
 from .cell_environment import (
@@ -42,7 +42,7 @@ def train_cell(
     *,
     aim_at_target: bool = False,
     settings: Settings = SETTINGS,
-    rng: int | np.random.Generator | None = None,
+    rng: Seed = None,
 ) -> Agent:
     """Train a DQN, rewarded as in `CellMovementEnv`, on a fresh draw from the atlas each episode.
 
@@ -68,9 +68,7 @@ def follow(embryo: Embryo, policy: Callable[[np.ndarray], int]) -> np.ndarray:
     return np.array(path)
 
 
-def baseline_paths(
-    atlas: Atlas, embryo: Embryo, rng: int | np.random.Generator | None = None
-) -> dict[str, np.ndarray]:
+def baseline_paths(atlas: Atlas, embryo: Embryo, rng: Seed = None) -> dict[str, np.ndarray]:
     """Predictions that need no training: an array (ticks, 2) for each method.
 
     ``standing still``, ``random walk`` and ``mean path`` (the atlas's, moved to this start) are
@@ -123,7 +121,7 @@ def compare(
     embryos: Mapping[Any, Embryo],
     agents: Mapping[str, Sequence[Agent]],
     n_walks: int = 20,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
 ) -> pd.DataFrame:
     """Score the recorded path, the baselines and each method's agents on each named embryo.
 
@@ -168,15 +166,13 @@ def study(
     The column ``destination`` says what the methods were told: the cell's ``"observed"`` last
     position, or an ``"estimated"`` one from the target cell. Scores always use the observed one.
     """
-    if n_seeds < 1:
-        raise InputError(f"n_seeds must be at least 1, not {n_seeds}")
-    tables = []
+    seeds, tables = range(count(n_seeds, "n_seeds", 1)), []
     for destination, aim in (("observed", False), ("estimated", True)):
         told = {name: atlas.aim_at_target(e) if aim else e for name, e in embryos.items()}
         agents = {
             method: [
                 train_cell(atlas, rules, aim_at_target=aim, settings=settings, rng=seed)
-                for seed in range(n_seeds)
+                for seed in seeds
             ]
             for method, rules in AGENTS.items()
         }
@@ -192,17 +188,8 @@ def leave_one_out(
 ) -> pd.DataFrame:
     """Run `study` on each real embryo, with an atlas built from the others alone.
 
-    Parameters
-    ----------
-    embryos, **atlas_options
-        As for `pbnlib.cells.atlas.build_atlas`.
-    n_seeds, settings
-        The number of training runs for each agent, and their settings.
-
-    Returns
-    -------
-    DataFrame
-        A row for each embryo, method, run and kind of destination.
+    The embryos and options are those of `pbnlib.cells.atlas.build_atlas`. Each agent is trained
+    ``n_seeds`` times, and there is a row for each embryo, method, run and kind of destination.
 
     Examples
     --------

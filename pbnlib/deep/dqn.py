@@ -1,7 +1,5 @@
 """Deep Q-learning: act, store the step, and learn from replayed ones by the rule in bellman.py."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import gymnasium as gym

@@ -4,8 +4,6 @@ As in Gymnasium, ``reset`` returns the first observation and a dict of informati
 takes an action's number and returns the observation, the reward, terminated, truncated and a dict.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

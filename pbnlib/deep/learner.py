@@ -1,7 +1,5 @@
 """DQN as a learner from recorded trajectories, to stand beside those that keep a table."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Self
 

@@ -62,23 +62,23 @@ def noise(net: PBN) -> blocks.Noise:
 
 
 def step(net: PBN, n_cells: int) -> blocks.Step:
-    """A step by the faster of two ways.
-
-    Gates work out every rule for a whole block, and tables only the rule whose turn it is in each
-    cell. A rule's gates cost as much as three asynchronous turns, or half as many if a turn must
-    draw its context or choice.
-    """
-    n_rules, size = _count_rules(net), min(n_cells, blocks.CELLS)
-    if net.update == "synchronous":
-        by_tables = n_rules >= max(size * net.n_genes, _FEW_RULES)
-    else:
-        by_tables = n_rules * (3.5 if n_rules == net.n_genes else 1.5) >= size
-    return _by_tables(net) if by_tables else _by_gates(net)
+    """A step by the faster of two ways."""
+    return _by_tables(net) if min(n_cells, blocks.CELLS) <= _few_cells(net) else _by_gates(net)
 
 
 @once_a_network
-def _count_rules(net: PBN) -> int:
-    return sum(len(choices) for context in net.contexts for choices in context)
+def _few_cells(net: PBN) -> float:
+    """Up to how many cells tables are faster.
+
+    Gates work out every rule for a whole block, and tables only the rule whose turn it is in each
+    cell. The factors are measured: how many turns cost as much as one rule's gates.
+    """
+    rules = [rule for context in net.contexts for choices in context for rule, _ in choices]
+    if net.update == "synchronous":
+        return len(rules) / net.n_genes if len(rules) >= _FEW_RULES else 0
+    if len(rules) > net.n_genes:  # so a turn draws its context or its choice too
+        return 1.4 * len(rules)
+    return (3.5 if max(len(rule.inputs) for rule in rules) <= 3 else 2) * len(rules)
 
 
 @once_a_network
@@ -117,10 +117,12 @@ def _turns(net: PBN) -> tuple[np.ndarray, np.ndarray]:
 
 @once_a_network
 def _by_tables(net: PBN) -> blocks.Step:
+    """An input's turn is an idle one, and a gene with fewer choices than most repeats its last."""
     rows, n, idle = layout(net), net.n_genes, [(Rule.parse("0"), 1.0)]
-    each_gene = [choices for context in net.contexts for choices in (*context, idle)]
+    targets = [n if gene in net.inputs else g for g, gene in enumerate(net.genes)] + [n]
+    each_gene = [context[g] if g < n else idle for context in net.contexts for g in targets]
     most, old = max(map(len, each_gene)), rows.wires()
-    listed = [choices[: i + 1][-1][0] for i in range(most) for choices in each_gene]
+    listed = [choices[min(i, len(choices) - 1)][0] for i in range(most) for choices in each_gene]
     edges = [sum(w for _, w in choices[:i]) for i in range(1, most) for choices in each_gene]
     # Turns come in no order, so reading zeros is faster than guessing where each rule ends.
     usual = np.quantile([len(rule.inputs) for rule in listed], 0.9) * (net.updates_per_step > 1)
@@ -134,12 +136,11 @@ def _by_tables(net: PBN) -> blocks.Step:
 
     parts: list[list[int]] = []
     records, n_rows = [], rows.wanted.stop
-    targets = [n if gene in net.inputs else g for g, gene in enumerate(net.genes)] + [n]
     for rule, target in zip(listed, cycle(targets)):
         if len(rule.inputs) <= (blocks.TABLE_INPUTS if len(values) < _MAX_ENTRIES else 6):
             records.append(record(target, rule, [old[gene] // 2 for gene in rule.inputs]))
             continue
-        circuit = Circuit(rows.wanted.stop)
+        circuit = Circuit(rows.wanted.stop)  # each of its gates becomes a rule of three inputs
         gates = (circuit.code({rows.wanted[0]: circuit.rule(rule, old)}) // blocks.WORDS).tolist()
         records.append([target, len(listed) + len(parts), blocks.TABLE_INPUTS + len(gates)])
         for row, on, a, b in gates:

@@ -131,7 +131,8 @@ def advance(
     marks, spare = np.empty(n * min(CELLS, 2 * n_cells), np.uint32), np.empty(max(64, n), np.int64)
     spelt = np.zeros((3, step.n_rows // 64 * 64 + 64), np.uint8)
     turns, places = np.empty(max(n, step.noise.n_updates), np.uint32), np.empty(n + 1, np.uint32)
-    places[:n], places[n] = np.arange(n) + FIRST_GENE_ROW, MARKED_ROW  # which is done with by then
+    for g in range(n + 1):
+        places[g] = FIRST_GENE_ROW + g if g < n else 0  # an idle turn writes 0 in the row of zeros
     block = _Block(rows, rows.view(np.uint8), marks, spare, spelt, turns, places)
     for b in range(start, stop):
         size, (noise, lots) = min(CELLS, n_cells - b * CELLS), streams[b]
@@ -141,7 +142,7 @@ def advance(
             if m:
                 lots = _treat(treatment, decision, queue[b], began + t, block, size, lots)
             noise = _step(step, treatment, block, size, noise)
-            _run(watch.code, rows, size, noise)
+            _gates(watch.code, rows, 0)
             _count(watch.counted_rows, rows, n_words, weight, watch.totals, b * CELLS)
             weight *= watch.discount
             if (t + 1) % watch.every == 0:
@@ -192,7 +193,8 @@ def _treat(
     for j in range(m):
         for w in range(WORDS):
             actions[j, w] = pending[slot + j, w] if lasts[j] or age == 0 else _ZERO
-    return _run(treatment.begin, rows, size, stream)
+    _gates(treatment.begin, rows, 0)
+    return stream
 
 
 @kernel(**_INNER)
@@ -204,11 +206,11 @@ def _step(step: Step, treatment: Treatment, block: _Block, size: int, stream: St
         if not apart:
             n_marks, stream = _draw_marks(step.noise, block, size, stream)
             stream = _run(step.switch, rows, size, stream)
-        _run(treatment.block, rows, size, stream)
+        _gates(treatment.block, rows, 0)
         stream = _run(step.rules, rows, size, stream)
         if by_tables:
             stream = _cell_by_cell(step, treatment.forced, block, size, stream)
-        _run(treatment.unblock, rows, size, stream)
+        _gates(treatment.unblock, rows, 0)
         stream = _run(step.turns, rows, size, stream)
         for i in range(len(step.seats)):
             gene, wanted = step.seats[i, 0], step.seats[i, 1]
@@ -236,13 +238,12 @@ def _cell_by_cell(
             mask = np.uint8(1 << bit)
             for row in range(padded):
                 before[row] = after[row] = np.uint8(eight[row] & mask) != 0
+            if noise.instead and before[MARKED_ROW]:
+                continue
+            stream = _draw_turns(step, block.turns, after, stream)
             if noise.n_updates > 1:
-                for i in range(len(forced)):
-                    gene, action, own = forced[i, 0], forced[i, 1], forced[i, 2]
-                    block.places[gene] = own if before[action] else FIRST_GENE_ROW + gene
-                stream = _update_in_turn(step, block, after, stream)
-            elif not (noise.instead and before[MARKED_ROW]):
-                stream = _draw_turns(step, block.turns, before, stream)
+                stream = _update_in_turn(step, forced, block, stream)
+            else:
                 _apply(step.tables, block.turns, block.places, before, after)
             for row in range(padded):
                 eight[row] ^= mask if before[row] != after[row] else np.uint8(0)
@@ -252,11 +253,13 @@ def _cell_by_cell(
 
 
 @kernel(**_INNER)
-def _update_in_turn(step: Step, block: _Block, cell: np.ndarray, stream: Stream) -> Stream:
+def _update_in_turn(step: Step, forced: np.ndarray, block: _Block, stream: Stream) -> Stream:
     """One cell's asynchronous step: the updates run unbroken from one mark to the next."""
-    noise, turns, places, n = step.noise, block.turns, block.places, len(step.noise.acceptance)
-    stream = _draw_turns(step, turns, cell, stream)
-    done, place = 0, -1
+    noise, cell, turns, places = step.noise, block.cells[2], block.turns, block.places
+    for i in range(len(forced)):
+        gene, action, own = forced[i, 0], forced[i, 1], forced[i, 2]
+        places[gene] = own if cell[action] else FIRST_GENE_ROW + gene
+    n, done, place = len(noise.acceptance), 0, -1
     while done <= len(turns):
         place, stream = _next_mark(noise, place, n * len(turns), 0, stream)
         update, gene = divmod(place, n)
@@ -314,7 +317,7 @@ def _apply(
             if len(rule) == _INPUTS + 3 or k >= rule[_WIDTH]:  # the first is tested just once
                 break
             entry += _three_inputs(before, rule, k)
-        else:
+        else:  # a rule that is wider still has so many parts, and its table names the first
             for part in range(rule[_WIDTH] - TABLE_INPUTS):
                 own = tables.rules[np.uint64(rule[_TABLE] + part)]
                 entry = own[_TABLE] + _three_inputs(before, own, 0)
@@ -333,12 +336,21 @@ def _three_inputs(cell: np.ndarray, rule: np.ndarray, first: int) -> np.uint64:
 
 @kernel(**_INNER)
 def _run(code: np.ndarray, rows: np.ndarray, size: int, stream: Stream) -> Stream:
-    for i in range(len(code)):
-        if code[i, 1] >= 0:
-            _choose(rows, code[i, 0], code[i, 1], code[i, 2], code[i, 3])
-        else:
-            stream = _coin(rows, code[i, 0], code[i, 2] << 1, stream, (size + 63) >> 6)
+    i = _gates(code, rows, 0)
+    while i < len(code):
+        stream = _coin(rows, code[i, 0], code[i, 2] << 1, stream, (size + 63) >> 6)
+        i = _gates(code, rows, i + 1)
     return stream
+
+
+@kernel(**_INNER)
+def _gates(code: np.ndarray, rows: np.ndarray, first: int) -> int:
+    """Run the code up to its next coin, and say where that stands."""
+    for i in range(max(first, 0), len(code)):
+        if code[i, 1] < 0:
+            return i
+        _choose(rows, code[i, 0], code[i, 1], code[i, 2], code[i, 3])
+    return len(code)
 
 
 # Rows are spelt out for the compiler, which would not use vector instructions for so short a loop.
@@ -384,7 +396,9 @@ def _coin(_: Any, rows: Any, target: Any, digits: Any, stream: Any, n_words: Any
         stream = builder.add(stream, builder.mul(given[4], _WORD(int(_GOLDEN))))
         for value, variable in zip((heads, undecided, digits, stream), variables, strict=True):
             builder.store(value, variable)
-        left = builder.bitcast(undecided, ir.IntType(CELLS))
+        left = builder.bitcast(
+            builder.icmp_unsigned("!=", undecided, _ROW(None)), ir.IntType(WORDS)
+        )
         more = builder.and_(
             cgutils.is_not_null(builder, left), cgutils.is_not_null(builder, digits)
         )
