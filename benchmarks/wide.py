@@ -108,6 +108,8 @@ def other_calls(folder):
     )
     replicates = pbn.simulate(net, 10, rng=0, n_trajectories=20)
     over_time = partial(pbn.probabilities_over_time, conditions="Apoptosis", duration=50, rng=0)
+    plan = pbn.Protocol(pbn.rule_policy(TASK, "x1 & x3"), interval=3, delay=1, misreading=0.1)
+    fourteen = pbn.random_pbn(14, 2, perturbation=0.01, rng=7, update="asynchronous")
     return {
         "The README's example, the first time": first_run,
         "`import pbnlib` in a new process": new_process(""),
@@ -130,6 +132,13 @@ def other_calls(folder):
         ),
         "`fixed_points`, T-LGL": lambda: pbn.fixed_points(tlgl),
         "`fixed_points`, 1,000 genes": lambda: pbn.fixed_points(huge),
+        "`simulate`, 1,000 genes, asynchronous, 10⁴ steps of a protocol": lambda: pbn.simulate(
+            huge.replace(update="asynchronous"), 10**4, plan
+        ),
+        "`evaluate`, a protocol": lambda: pbn.evaluate(net.replace(), TASK, plan),
+        "`evaluate`, a protocol, 14 genes, asynchronous": lambda: pbn.evaluate(
+            fourteen.replace(), TASK, plan
+        ),
         "`net.reduced`, 1,000 genes": lambda: huge.knock_out("x2", "x3").reduced("x1"),
         "`attractors`, 20 genes, asynchronous": lambda: pbn.attractors(turns.replace()),
         "`marker_policy`": lambda: pbn.marker_policy(net.replace(), TASK.replace(control_cost=0.5)),

@@ -209,7 +209,7 @@ def _step(step: Step, treatment: Treatment, block: _Block, size: int, stream: St
         _gates(treatment.block, rows, 0)
         stream = _run(step.rules, rows, size, stream)
         if by_tables:
-            stream = _cell_by_cell(step, treatment.forced, block, size, stream)
+            stream = _each_cell(step, treatment.forced, block, size, stream)
         _gates(treatment.unblock, rows, 0)
         stream = _run(step.turns, rows, size, stream)
         for i in range(len(step.seats)):
@@ -223,9 +223,7 @@ def _step(step: Step, treatment: Treatment, block: _Block, size: int, stream: St
 
 
 @kernel(**_INNER)
-def _cell_by_cell(
-    step: Step, forced: np.ndarray, block: _Block, size: int, stream: Stream
-) -> Stream:
+def _each_cell(step: Step, forced: np.ndarray, block: _Block, size: int, stream: Stream) -> Stream:
     """Spell each cell out as a byte a row, which stays in the cache for its whole step."""
     noise, eight, before, after = step.noise, block.cells[0], block.cells[1], block.cells[2]
     n_rows = FIRST_GENE_ROW + len(noise.acceptance) + len(noise.context_edges) + 1
@@ -240,9 +238,12 @@ def _cell_by_cell(
                 before[row] = after[row] = np.uint8(eight[row] & mask) != 0
             if noise.instead and before[MARKED_ROW]:
                 continue
+            for i in range(len(forced)):
+                gene, action, own = forced[i, 0], forced[i, 1], forced[i, 2]
+                block.places[gene] = own if before[action] else FIRST_GENE_ROW + gene
             stream = _draw_turns(step, block.turns, after, stream)
             if noise.n_updates > 1:
-                stream = _update_in_turn(step, forced, block, stream)
+                stream = _update_in_turn(step, block, stream)
             else:
                 _apply(step.tables, block.turns, block.places, before, after)
             for row in range(padded):
@@ -253,12 +254,9 @@ def _cell_by_cell(
 
 
 @kernel(**_INNER)
-def _update_in_turn(step: Step, forced: np.ndarray, block: _Block, stream: Stream) -> Stream:
+def _update_in_turn(step: Step, block: _Block, stream: Stream) -> Stream:
     """One cell's asynchronous step: the updates run unbroken from one mark to the next."""
     noise, cell, turns, places = step.noise, block.cells[2], block.turns, block.places
-    for i in range(len(forced)):
-        gene, action, own = forced[i, 0], forced[i, 1], forced[i, 2]
-        places[gene] = own if cell[action] else FIRST_GENE_ROW + gene
     n, done, place = len(noise.acceptance), 0, -1
     while done <= len(turns):
         place, stream = _next_mark(noise, place, n * len(turns), 0, stream)
@@ -336,6 +334,7 @@ def _three_inputs(cell: np.ndarray, rule: np.ndarray, first: int) -> np.uint64:
 
 @kernel(**_INNER)
 def _run(code: np.ndarray, rows: np.ndarray, size: int, stream: Stream) -> Stream:
+    """Run code that may have coins. The gates between them have a tighter loop of their own."""
     i = _gates(code, rows, 0)
     while i < len(code):
         stream = _coin(rows, code[i, 0], code[i, 2] << 1, stream, (size + 63) >> 6)
@@ -389,20 +388,14 @@ def _coin(_: Any, rows: Any, target: Any, digits: Any, stream: Any, n_words: Any
         drawn = _scrambled(builder, builder.add(_spread(builder, stream), ahead))
         digit = _spread(builder, builder.ashr(digits, _WORD(63)))
         heads = builder.or_(heads, builder.and_(builder.and_(undecided, drawn), digit))
-        undecided, digits = (
-            builder.and_(undecided, builder.not_(drawn)),
-            builder.add(digits, digits),
-        )
+        undecided = builder.and_(undecided, builder.not_(drawn))
+        digits = builder.shl(digits, _WORD(1))
         stream = builder.add(stream, builder.mul(given[4], _WORD(int(_GOLDEN))))
         for value, variable in zip((heads, undecided, digits, stream), variables, strict=True):
             builder.store(value, variable)
-        left = builder.bitcast(
-            builder.icmp_unsigned("!=", undecided, _ROW(None)), ir.IntType(WORDS)
-        )
-        more = builder.and_(
-            cgutils.is_not_null(builder, left), cgutils.is_not_null(builder, digits)
-        )
-        builder.cbranch(more, loop, done := builder.append_basic_block())
+        left = builder.icmp_unsigned("!=", undecided, _ROW(None))
+        more = (cgutils.is_true(builder, x) for x in (builder.bitcast(left, ir.IntType(8)), digits))
+        builder.cbranch(builder.and_(*more), loop, done := builder.append_basic_block())
         builder.position_at_end(done)
         builder.store(heads, row(given[1]), align=8)
         return stream

@@ -283,3 +283,11 @@ def test_a_function_is_asked_once_a_reading():
     for n_steps in (1, 2, 0, 5, 2):
         cells.run(n_steps, policy)
     assert asked == {0: 1, 3: 1, 6: 1, 9: 1}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_lone_asynchronous_gene_follows_its_rule_while_it_is_forced(way, monkeypatch):
+    simulate_by(way, monkeypatch)
+    net = pbn.PBN.from_rules({"A": "!A"}, update="asynchronous")
+    always = pbn.rule_policy(pbn.Task("A", "A", mode="off"), "1")
+    assert pbn.simulate(net, 2, always, start=[0]).states.ravel().tolist() == [0, 1, 1]
