@@ -23,7 +23,7 @@ _ODD = np.bitwise_count(np.arange(_BLOCK)) % 2 == 1
 #: Sweeps need a pair of blocks, and a smaller chain is solved quickly without them.
 MIN_SWEPT_BITS = _LOW_BITS + 1
 #: The sweeps in one rough solution. Each costs far less than the product that checks it.
-_SWEEPS = 12
+_SWEEPS = 16
 
 #: Words; each bit's chance ``[layer, rule, wanted or not, bit]``; the bits; a block's states.
 _Moves = tuple[np.ndarray, np.ndarray, int, int]
@@ -127,7 +127,7 @@ def _multiply(
     start: int,
     stop: int,
 ) -> None:
-    (moving, staying, less), width, sums = factors, moves[3], _zeros(4 * _BLOCK, v)
+    (moving, staying, less), width, sums = factors, moves[3], _zeros(4 * _BLOCK, out)
     for first in range(start * width, stop * width, width):
         _sum_neighbours(moves, v, first, first, sums)
         target, stay, here = out[first:], idle[first:], v[first:]
