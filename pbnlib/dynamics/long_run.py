@@ -90,7 +90,7 @@ def _long_run_from(net: PBN, start: Start) -> tuple[np.ndarray, float]:
     part, mass = reachable(net, start)
     updates: Any = part.chain
     # Steps have the long run of updates, unless every update flips a gene and so keeps a rhythm.
-    flips = None if updates.space.frozen else updates.rules.flips()
+    flips = None if updates.mixes or updates.space.frozen else updates.rules.flips()
     rhythm = flips is not None and not (flips >= STAY).reshape(net.n_layers, -1).any(axis=1).all()
     shares, error = long_run(net, updates.step if rhythm else updates, mass)
     return part.whole(shares, 0), error

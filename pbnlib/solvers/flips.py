@@ -74,9 +74,9 @@ class Flips:
         chances = self.chances / self.n_picks
         chances[:, 0, :, : self.n_bits] += noise
         chances = (shares[:, None, None, None] * chances).astype(np.float32)
-        words = np.empty_like(self.words)
-        _by_parity((self.incoming if left else self.words).ravel(), 1, words.ravel())
-        dwell = _by_parity(dwell, 1.0, np.empty(self.size, np.float32))
+        words = (self.incoming if left else self.words).ravel()
+        words = _by_parity(words, 1, _zeros(len(words), words)).reshape(-1, self.size)
+        dwell = _by_parity(dwell, 1.0, _zeros(self.size, chances))
         return partial(_sweep, (words, chances, self.n_bits, _BLOCK), dwell)
 
     def matrix(self) -> sparse.csr_array:
@@ -175,7 +175,7 @@ def _sum_neighbours(moves: _Moves, v: np.ndarray, first: int, near: int, sums: n
         sums[k], sums[np.uint64(2 * _BLOCK) + k] = 0, v[np.uint64(near) + k]
     for rule in range(len(words)):
         own, table = words[rule, first:], chances[layer, rule]
-        low = _four(table, 0) + _four(table, 4)
+        low = _three(table, 0) + _three(table, 3) + _three(table, 6)
         for run in range(_BLOCK // _RUN):
             for i in range(_RUN):
                 x = run * _RUN + i
@@ -189,11 +189,11 @@ def _sum_neighbours(moves: _Moves, v: np.ndarray, first: int, near: int, sums: n
                         value = sums[np.uint64(2 * _BLOCK + (run * _RUN ^ flip) + i)]
                     total += (on if np.uint32(own[x] & flip) else off) * value
                 sums[x] = total
-        for lowest in range(_LOW_BITS, n_bits, 4):
-            high = _four(table, lowest)
+        for lowest in range(_LOW_BITS, n_bits, 3):
+            high = _three(table, lowest)
             for k in range(np.uint64(width)):
                 total = sums[k]
-                for j in range(4):
+                for j in range(3):
                     (off, on), far = high[j], np.uint32((1 << (lowest + j)) & ((1 << n_bits) - 1))
                     value = v[(np.uint64(first) ^ far) + k]
                     total += (on if np.uint32(own[k] & far) else off) * value
@@ -201,10 +201,9 @@ def _sum_neighbours(moves: _Moves, v: np.ndarray, first: int, near: int, sums: n
 
 
 @kernel(inline="always")
-def _four(a: np.ndarray, i: int) -> tuple:
-    """Four columns as a tuple, which stays in registers."""
-    j, k, m = i + 1, i + 2, i + 3
-    return (a[0, i], a[1, i]), (a[0, j], a[1, j]), (a[0, k], a[1, k]), (a[0, m], a[1, m])
+def _three(a: np.ndarray, i: int) -> tuple:
+    """Three columns as a tuple, which stays in registers."""
+    return (a[0, i], a[1, i]), (a[0, i + 1], a[1, i + 1]), (a[0, i + 2], a[1, i + 2])
 
 
 @kernel()

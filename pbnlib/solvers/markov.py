@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.blas import dasum
 
 from .. import checks
 from ..checks import InputError
@@ -138,14 +139,15 @@ def _settle(chain: Chain, closed: np.ndarray) -> tuple[np.ndarray, bool]:
     mass, previous, change = closed / closed.sum(), np.inf, np.inf
     if sweeps := chain.gauss_seidel(closed, left=True):
         mass, change = refine(mass, lambda x: chain.advance(x) - x, sweeps, _unrest, _STILL)
-    with progress("steady state", len(mass)) as tick:
-        while not sweeps and _STILL < change <= _SHRINKING * previous:
-            for _ in range(_STEPS):
-                before = mass
-                mass = chain.advance(before)
-                tick()
-            before -= mass
-            previous, change = change, np.abs(before, out=before).sum()
+    else:
+        with progress("steady state", len(mass)) as tick:
+            while _STILL < change <= _SHRINKING * previous:
+                for _ in range(_STEPS):
+                    before = mass
+                    mass = chain.advance(before)
+                    tick()
+                before -= mass
+                previous, change = change, np.abs(before, out=before).sum()
     np.maximum(mass, 0, out=mass)
     return np.divide(mass, mass.sum(), out=mass), bool(change < _SETTLED)
 
@@ -184,7 +186,7 @@ def _times_home(chain: Chain, home: int, share: float) -> np.ndarray | None:
 
 
 def _unrest(mass: np.ndarray, change: np.ndarray) -> float:
-    return np.abs(change).sum() / mass.sum()
+    return dasum(change) / mass.sum()
 
 
 def _shortfall(u: np.ndarray, residual: np.ndarray) -> float:
