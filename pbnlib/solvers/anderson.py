@@ -11,6 +11,8 @@ from ..running import kernel, progress
 
 #: The iterates that are mixed, and the rounds after which a solve seldom converges any more.
 DEPTH, MAX_ROUNDS = 10, 60
+#: A relative error at which rounding may stop all progress.
+SETTLED = 100 * np.finfo(float).eps
 #: This keeps the least squares solvable when two changes are parallel.
 _RIDGE = 1e-6 * np.eye(DEPTH)
 
@@ -53,9 +55,11 @@ def refine(
         anderson = Anderson(len(x))
         for _ in range(MAX_ROUNDS):
             residual = residual_of(x)
-            if 0 <= (error := error_of(x, residual)) < least:
+            error = error_of(x, residual)
+            stalled = 0.9 * least < error < SETTLED
+            if 0 <= error < least:
                 best, least = x, error
-            if least <= goal:
+            if least <= goal or stalled:
                 break
             x = anderson.next(x, correction(residual))
             tick()

@@ -11,7 +11,7 @@ from scipy.linalg.blas import dasum
 from .. import checks
 from ..checks import InputError
 from ..running import progress
-from .anderson import refine
+from .anderson import SETTLED, refine
 from .chains import Chain
 from .given import as_chain
 from .graphs import first_of_each
@@ -20,8 +20,8 @@ from .systems import ROUNDING
 
 #: Repeating steps is fast while this many of them shrink the change to this share.
 _STEPS, _SHRINKING = 4, 0.3
-#: A total change at which iteration stops, and one at which the mass counts as settled.
-_STILL, _SETTLED = 8 * ROUNDING, 100 * ROUNDING
+#: A total change at which iteration stops.
+_STILL = 8 * ROUNDING
 #: The most products that are spent on the quick proof of a steady state.
 _QUICK_PROOF = 60
 
@@ -149,7 +149,7 @@ def _settle(chain: Chain, closed: np.ndarray) -> tuple[np.ndarray, bool]:
                 before -= mass
                 previous, change = change, np.abs(before, out=before).sum()
     np.maximum(mass, 0, out=mass)
-    return np.divide(mass, mass.sum(), out=mass), bool(change < _SETTLED)
+    return np.divide(mass, mass.sum(), out=mass), bool(change < SETTLED)
 
 
 def _error_if_fast(chain: Chain, mass: np.ndarray) -> float:

@@ -74,3 +74,20 @@ def test_the_bound_holds_whether_sweeps_converge_or_give_up(monkeypatch, setting
     system[0] = 1
     exact = np.linalg.solve(system, np.eye(len(mass))[0])
     assert np.abs(mass - exact).sum() <= error + 1e-12 < 1e-7
+
+
+def test_refinement_stops_where_rounding_stalls_it():
+    errors = iter([1e-3, 1e-9, 3e-15, 2.9e-15, 2.4e-15])
+    _, least = anderson.refine(np.ones(4), np.sin, np.cos, lambda *_: next(errors), goal=1e-15)
+    assert (least, list(errors)) == (2.9e-15, [2.4e-15])
+
+
+@pytest.mark.parametrize("update", ["synchronous", "asynchronous"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quick_proof_never_underrates_the_time_to_get_home(update, seed):
+    updates = updates_of(pbn.random_pbn(9, 2, perturbation=0.01, update=update, rng=seed))
+    mass, matrix = markov.long_run(updates, None)[0], updates.dense()
+    away = np.arange(len(mass)) != mass.argmax()
+    exact = np.linalg.solve(np.eye(away.sum()) - matrix[away][:, away], np.ones(away.sum()))
+    times = markov._times_home(updates, mass.argmax(), mass.max())[away]
+    assert (exact <= times).all() and (times < 4 * exact).all()
