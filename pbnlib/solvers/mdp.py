@@ -16,6 +16,7 @@ __all__ = ["MDP", "Solution", "choose"]
 
 #: What rounding may add to the error, as a share of the largest value.
 _ROUNDING = 1e-14
+_BLOCK = 256
 
 
 def value_iteration(
@@ -94,16 +95,21 @@ def _sweep(mdp: MDP, arriving: np.ndarray, values: np.ndarray) -> tuple[float, f
 
 @kernel(fastmath={"contract", "nnan", "nsz"})
 def _least(rows: np.ndarray, terms: tuple, values: np.ndarray, start: int, stop: int) -> tuple:
-    """The sweep for one core's share of the states."""
-    (costs, arriving, discount, expected), low, high = terms, np.inf, -np.inf
-    for x in range(np.uint64(start), np.uint64(stop)):  # unsigned indices are looked up faster
-        column, best = x if costs.shape[1] > 1 else np.uint64(0), np.inf
+    """The sweep for one core's share of the states, a block at a time so that it vectorises."""
+    costs, arriving, discount, expected = terms
+    lows, highs, best = np.full(_BLOCK, np.inf), np.full(_BLOCK, -np.inf), np.empty(_BLOCK)
+    by_state = np.uint64(costs.shape[1] > 1)  # unsigned indices are looked up faster
+    for first in range(start, stop, _BLOCK):
+        old = values[first : min(first + _BLOCK, stop)]
         for u in range(len(rows)):
-            row = rows[u, x]
-            best = min(best, costs[u, column] + arriving[row] + discount * expected[row])
-        low, high = min(low, best - values[x]), max(high, best - values[x])
-        values[x] = best
-    return low, high
+            row, cost = rows[u, first:], costs[u, np.uint64(first) * by_state :]
+            for x in range(np.uint64(len(old))):
+                q = cost[x * by_state] + arriving[row[x]] + discount * expected[row[x]]
+                best[x] = q if u == 0 or q < best[x] else best[x]
+        for x in range(len(old)):
+            change, old[x] = best[x] - old[x], best[x]
+            lows[x], highs[x] = min(lows[x], change), max(highs[x], change)
+    return lows.min(), highs.max()
 
 
 def policy_values(mdp: MDP, actions: ArrayLike) -> np.ndarray:
