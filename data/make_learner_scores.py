@@ -1,6 +1,6 @@
 """Score the learners on published, melanoma and random networks.
 
-The book's learner_scores.csv is remade, in about a quarter of an hour on one core, by
+The book's learner_scores.csv is remade, in about three quarters of an hour on one core, by
 
     python data/make_learner_scores.py FOLDER --out data
 
@@ -11,7 +11,8 @@ The fourteen published models were fixed before SmoothedLearner was written, and
 tuning. They are the models of 7 to 17 free genes in the project's corpus and in that collection,
 without copies, and with one of the three ErbB cell lines and of the five Drosophila pathways. The
 learner was tuned on the WNT5A network, Biodivine's 023, 031, 063, 095, 110, 177 and 281,
-PyBoolNet's tournier_apoptosis, melanoma variants 11 to 19, and random networks from other seeds.
+PyBoolNet's tournier_apoptosis, ten-gene pieces of sixteen larger Biodivine models, melanoma
+variants 11 to 19, and random networks from other seeds.
 
 A run is a network, a task and a time course, and has a seed of its own. Each method's column holds
 its exact gain: the shift, or on a priced task the share of the long-run cost that it saves.
@@ -60,9 +61,10 @@ SETTINGS = {
     "priced": [3_000],
     "rare perturbations": [1_000],
 }
-#: These are run in the first round only, on the models of up to 14 genes.
-AWKWARD = {"every second step": [3_000], "asynchronous": [1_000]}
-N_ROUNDS, N_OTHERS, TRIALS = 2, 10, [10, 30, 100, 300]
+#: These are run in the first two rounds only, on the models of up to 14 genes.
+AWKWARD = {"every second step": [3_000], "every third step": [3_000], "asynchronous": [1_000]}
+INTERVALS = {"every second step": 2, "every third step": 3}
+N_ROUNDS, N_OTHERS, TRIALS = 5, 10, [10, 30, 100, 300]
 #: A task needs this much undesirable mass, and this much of a gain.
 LEAST = 0.05
 SEED = 2027
@@ -135,7 +137,7 @@ def draw_task(net: pbn.PBN, priced: bool, rng: np.random.Generator) -> pbn.Task 
 
 def watch(net: pbn.PBN, setting: str, steps: int, rng: np.random.Generator) -> pbn.Trajectories:
     """An untreated record as a table would give it, with nothing but the readings."""
-    every = 2 if setting == "every second step" else 1
+    every = INTERVALS.get(setting, 1)
     states = pbn.simulate(net, every * steps, rng=rng).states[::every]
     wrong = {"2% misread": 0.02, "5% misread": 0.05}.get(setting, 0)
     return pbn.Trajectories(states ^ (rng.random(states.shape) < wrong), net.genes)
@@ -160,7 +162,7 @@ def score_run(
         if steps in durations:
             # The cautious learner has the same plan, and follows it if it has no doubts.
             bold = pbn.SmoothedLearner(task, cautious=False).fit(data)
-            plan = pbn.Protocol(bold.policy, interval=2 if setting == "every second step" else 1)
+            plan = pbn.Protocol(bold.policy, interval=INTERVALS.get(setting, 1))
             treats = not bold.doubts and bold.policy.actions.any()
             row["best guess"] = gain(net, task, plan)
             row |= {"smoothed": row["best guess"] * treats, "treats": int(treats)}
@@ -195,7 +197,7 @@ def other_runs() -> Iterator[tuple[str, str, pbn.PBN, pbn.Task | None, list[int]
 def published_runs(folder: Path) -> Iterator[tuple[str, str, pbn.PBN, None, list[int]]]:
     """The same for the published models, round by round."""
     usual, quiet = published(folder, 0.01), published(folder, 0.001)
-    for settings in [SETTINGS | AWKWARD] + [SETTINGS] * (N_ROUNDS - 1):
+    for settings in [SETTINGS | AWKWARD] * 2 + [SETTINGS] * (N_ROUNDS - 2):
         for setting, durations in settings.items():
             update = "asynchronous" if setting == "asynchronous" else "synchronous"
             for name, net in (quiet if setting == "rare perturbations" else usual).items():

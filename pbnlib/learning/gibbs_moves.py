@@ -12,6 +12,8 @@ UNDEALT = -1
 #: A row's *vote* is the times that its gene came on, less the times that it went off. No vote
 #: says more than this one.
 SURE = 40
+#: Up to this many true states are redrawn together. One alone is pinned by its neighbours.
+BLOCK = 5
 
 
 class Rules(NamedTuple):
@@ -42,14 +44,14 @@ def draw_path(
     misreading: float,
     rng: np.random.Generator,
 ) -> float:
-    """Redraw each row's true state and the context that led to it, and score the readings.
+    """Redraw the true states and the contexts, block by block, and score the readings.
 
-    Both are proposed from the state before and the reading. Metropolis' rule accepts a new state
-    by how well it explains the state after. A row with vote v gives 1 with ``chances[SURE + v]``.
+    Each is proposed from the state before and the reading. Metropolis' rule accepts a block by how
+    well it foretold its readings and the next state. A vote v gives 1 with ``chances[SURE + v]``.
     """
     inputs, counts, sizes = rules
     k, n = inputs.shape
-    odds, calm = np.zeros(k + 1), (1 - instead) ** n
+    odds, flips, proposed, calm = np.zeros(k + 1), np.zeros(n), path.copy(), (1 - instead) ** n
 
     def chance_on(c: int, g: int, x: int) -> float:
         if c == UNDEALT:
@@ -76,48 +78,61 @@ def draw_path(
         odds[k] = max(odds[k] - unmarked, 0.0) if instead and (wrong or x != y) else 0.0
         return odds.sum()
 
+    def origin(t: int) -> int:
+        return twins[columns[t], path[t]]
+
     def propose(c: int, x: int, reading: int) -> int:
-        y = 0
+        """A state that may follow x in context c, given its reading."""
+        y, unchanged = x, 1.0
         for g in range(n):
             prior, if_on = chance_on(c, g, x), 1 - misreading if reading >> g & 1 else misreading
-            on, off = prior * if_on, (1 - prior) * (1 - if_on)
-            y |= (rng.random() * (on + off) < on) << g
+            on = prior * if_on / (prior * if_on + (1 - prior) * (1 - if_on))
+            flips[g] = 1 - on if x >> g & 1 else on
+            unchanged *= 1 - flips[g]
+        for g in range(n):
+            among = 1 - unchanged if c == k and y == x else 1.0  # noise that acts flips something
+            y ^= (rng.random() * among < flips[g]) << g
+            unchanged /= 1 - flips[g]
         return y
 
-    def count(t: int, c: int, change: int) -> None:
-        contexts[t] = c if change > 0 else UNDEALT
+    def count(t: int, change: int) -> None:
+        c = contexts[t]
         if c != UNDEALT:
             sizes[c] += change
         if UNDEALT < c < k:
-            x = twins[columns[t], path[t]]
+            x = origin(t)
             for g in range(n):
                 counts[c, g, x & inputs[c, g], path[t + 1] >> g & 1] += change
 
-    score, n_steps = 0.0, 0
-    for t in rows:
-        x, c = 0, UNDEALT
-        if t > 0 and columns[t - 1] >= 0:
-            count(t - 1, contexts[t - 1], -1)  # a step is no evidence about itself
-            x = twins[columns[t - 1], path[t - 1]]
-            total = likelihood(x, readings[t], misreading)
-            c = _pick(odds, rng.random())
-            score, n_steps = score + math.log(total), n_steps + 1
-        for _ in range(100):  # noise that acts must flip something
-            y = propose(c, x, readings[t])
-            accepted = c != k or y != x
-            if accepted:
-                break
-        if accepted and y != path[t] and columns[t] >= 0:
-            count(t, contexts[t], -1)
-            new = likelihood(twins[columns[t], y], path[t + 1], 0.0)
-            accepted = rng.random() * likelihood(twins[columns[t], path[t]], path[t + 1], 0.0) < new
-        if accepted:
-            path[t] = y
-        if c != UNDEALT:
-            if not accepted:
-                likelihood(x, path[t], 0.0)
-                c = _pick(odds, rng.random())
-            count(t - 1, c, 1)
+    score, n_steps, first = 0.0, 0, rows[0]
+    while first <= rows[-1]:
+        stop = min(first + 1 + int(rng.random() * BLOCK), rows[-1] + 1)
+        steps, ratio = range(max(first - 1, 0), stop), 1.0
+        for t in steps:
+            count(t, -1)  # a block is no evidence about itself
+        for t in range(first, stop):
+            x, c = 0, UNDEALT
+            if t > 0 and columns[t - 1] >= 0:
+                x = twins[columns[t - 1], proposed[t - 1]]
+                new = old = likelihood(x, readings[t], misreading)
+                c = contexts[t - 1] = _pick(odds, rng.random())
+                if x != origin(t - 1):
+                    old = likelihood(origin(t - 1), readings[t], misreading)
+                ratio, score, n_steps = ratio * new / old, score + math.log(old), n_steps + 1
+            proposed[t] = propose(c, x, readings[t])
+        last = stop - 1
+        if columns[last] >= 0 and proposed[last] != path[last]:
+            ratio *= likelihood(twins[columns[last], proposed[last]], path[stop], 0.0)
+            ratio /= likelihood(origin(last), path[stop], 0.0)
+        accepted = rng.random() < ratio
+        for t in range(first, stop):
+            path[t] = proposed[t] = proposed[t] if accepted else path[t]
+        for t in steps:
+            if columns[t] >= 0 and (t == last or not accepted):
+                likelihood(origin(t), path[t + 1], 0.0)
+                contexts[t] = _pick(odds, rng.random())
+            count(t, 1)
+        first = stop
     return score / max(n_steps, 1)
 
 

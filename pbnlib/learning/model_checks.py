@@ -1,72 +1,69 @@
 """Hold the drawn networks against the data (Chapter 11)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from ..dynamics.rule_map import successors
 from ..dynamics.simulation import simulate
 from ..model.logic import holds
 from ..model.network import PBN
 from ..model.policies import AnyPolicy
 from ..model.states import state_bits
 from ..model.trajectories import Trajectories
-from .rule_sampling import Draws, Record
+from .rule_sampling import Record
 
 #: The predictive check reads this many of the latest steps, and a trial this many of its first.
 CHECKED_STEPS, TRIAL_STEPS = 30_000, 2_000
-#: A long record exposes any small flaw, so the two replays may be off by these shares of steps.
-HARMLESS = np.array([0.02, 0.15])
+#: A successor or a context is *rare* below this probability.
+RARE = 0.04
+#: A long record exposes any small flaw, so these shares of echoes and of jumps are let pass.
+HARMLESS = np.array([0.01, 0.05])
+N_REPLAYS = 20
 
 
-def varied(record: Record, n_genes: int, misreading: float) -> np.ndarray:
-    """Whether each gene was treated, or changed within courses more than misreading explains."""
-    (rows, x, _), bits = record.steps(), state_bits(record.states, n_genes).astype(int)
-    ends = np.flatnonzero(record.columns < 0) + 1
-    starts = np.append(0, ends[:-1])
-    on, off = (np.add.reduceat(each, starts) for each in (bits, 1 - bits))
-    treated = state_bits(record.states[rows] ^ x, n_genes).any(axis=0)
-    by_chance = misreading * len(bits)
-    return treated | (np.minimum(on, off).sum(axis=0) > by_chance + 2 * by_chance**0.5)
+def misfits(path: Record, net: PBN, rng: np.random.Generator) -> bool:
+    """The predictive check: whether the path has clearly more echoes or jumps than its replays.
 
-
-def repeats_too_often(chain: Draws, rng: np.random.Generator) -> bool:
-    """The predictive check: whether history repeats itself more than in two replays of it.
-
-    A situation is a state, the state before it and the treatment. When one comes up again, the
-    cell may do what it did last time. One replay shuffles each state's successors, which no Markov
-    chain would notice. The other takes each step by a drawn network.
+    A replay takes each step again, by the network that was drawn with the path. Its rare contexts
+    are left out, since those can imitate any jump.
     """
-    net, (states, columns, _) = chain.networks[-1], chain.path
-    rows, x, y = (part[-CHECKED_STEPS:] for part in chain.path.steps())
-    shuffled = np.empty_like(y)
-    shuffled[np.argsort(x)] = y[np.lexsort((rng.random(len(x)), x))]
-    starts = state_bits(x, net.n_genes)
-    drawn = simulate(net, 1, rng=rng, start=starts, n_trajectories=len(x)).indices[1::2]
+    rows, x, y = (part[-CHECKED_STEPS:] for part in path.steps())
+    before = np.where(path.columns[rows - 1] >= 0, path.states[rows - 1], -1)
+    weights = np.array(net.weights)
+    common = weights >= RARE
+    shares = tuple(weights[common] / weights[common].sum())
+    net = replace(net, contexts=tuple(compress(net.contexts, common)), weights=shares)
+    starts = np.tile(state_bits(x, net.n_genes), (N_REPLAYS, 1))
+    replayed = simulate(net, 1, rng=rng, start=starts, n_trajectories=len(starts)).indices[1::2]
+    real, out_of = _echoes_and_jumps(before, x, y)
+    replays = [_echoes_and_jumps(before, x, each)[0] for each in np.split(replayed, N_REPLAYS)]
+    by_chance = np.mean(replays, axis=0) + 3 * np.sqrt(np.var(replays, axis=0) + 1)
+    return bool((real > by_chance + HARMLESS * out_of).any())
 
-    before = np.where(columns[rows - 1] >= 0, states[rows - 1], -1)
-    situations = np.column_stack([before, states[rows], columns[rows]])
-    order = np.lexsort(situations.T)
-    again = (situations[order[1:]] == situations[order[:-1]]).all(axis=1)
+
+def _echoes_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Two counts in the steps from x to y, and below them how many steps could have counted.
+
+    A step *echoes* if it does what was done last time after the same two states. We count the
+    echoes beyond those of a shuffled record, which come from contexts that persist. A *jump* is a
+    rare step that no single flip explains, as when noise has had unseen steps in which to spread.
+    """
+    x, y = x.astype(np.int64), y.astype(np.int64)
+    _, pair, counts = np.unique(x << 32 | y, return_inverse=True, return_counts=True)
+    alike, visits = counts[pair], np.bincount(x)[x]
+
+    order = np.lexsort((before, x))
+    again = (np.diff(x[order]) == 0) & (np.diff(before[order]) == 0)
     now, last_time = order[1:][again], order[:-1][again]
-    real, *replays = ((each[now] == each[last_time]).astype(int) for each in (y, shuffled, drawn))
-    excess = real - replays
-    by_chance = 3 * np.sqrt(np.abs(excess).sum(axis=1))
-    return bool((excess.sum(axis=1) > by_chance + HARMLESS * len(now)).any())
+    echoes = (y[now] == y[last_time]) - (alike[now] - 1) / (visits[now] - 1)
 
-
-def looks_asynchronous(chain: Draws, independent_score: float) -> bool:
-    """Whether the genes seem to take turns, which contexts imitate well enough to mislead.
-
-    In an asynchronous step a gene misses its turn about once in three, so few changes are sure.
-    And contexts, in which genes change together, predict little better than independent genes.
-    """
-    _, x, y = (part[-CHECKED_STEPS:] for part in chain.path.steps())
-    net = chain.networks[-1]
-    changes = state_bits(successors(net)[:, x] ^ x, net.n_genes)
-    chances = np.tensordot(net.weights, changes, 1)
-    seen = chances[(state_bits(x ^ y, net.n_genes) > 0) & (chances > 0)]
-    return bool(len(seen) and np.median(seen) < 0.75 and independent_score > 1.15 * chain.score)
+    order = np.lexsort((-alike, x))
+    usual = y[order[np.searchsorted(x[order], x)]]
+    rare = alike < RARE * visits
+    jumps = rare & (np.bitwise_count(y ^ x) > 1) & (np.bitwise_count(y ^ usual) > 1)
+    return np.array([[echoes.sum(), jumps.sum()], [len(now), rare.sum()]])
 
 
 def worst_trial(

@@ -7,7 +7,7 @@ truth table are coin tosses, and both rates of error are small.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ SLIP = 3e-4
 WARM_UP, N_SETTLING = np.geomspace(0.3, 0.02, 36), 24
 #: A chain warms up on this many rows, and later moves this many in a sweep.
 STRETCH = 3_000
-N_CHAINS, DRAWS_PER_CHAIN = 4, 8
+N_CHAINS, DRAWS_PER_CHAIN = 8, 4
 
 
 class Record(NamedTuple):
@@ -46,29 +46,42 @@ class Record(NamedTuple):
         rows = np.flatnonzero(self.columns >= 0)
         return rows, self.twins[self.columns[rows], self.states[rows]], self.states[rows + 1]
 
+    def changes(self) -> np.ndarray:
+        """The bits of the genes that are treated or change, in each step."""
+        rows, x, y = self.steps()
+        return self.states[rows] ^ x | x ^ y
+
 
 class Draws(NamedTuple):
-    """One chain's networks, its last true states and misreading, and its ``score`` once warm."""
+    """The networks, and the true states, misreading and ``score`` that go with the last of them.
+
+    A gene has ``varied`` if there are steps in which every draw has it change, or be treated.
+    """
 
     networks: list[PBN]
     path: Record
     misreading: float
     score: float
+    varied: np.ndarray
 
 
-def draw_networks(
-    record: Record, genes: Sequence[str], rng: np.random.Generator
-) -> tuple[list[Draws], float]:
-    """Run several chains on the kind of network that best predicts left-out steps.
-
-    Also return the score of one context with soft tables, whose genes toss their own coins.
-    """
+def draw_networks(record: Record, genes: Sequence[str], rng: np.random.Generator) -> Draws:
+    """Draw from several chains in turn, on the kind of network that best predicts unseen steps."""
     kinds = [(k, noise) for k in (1, MAX_CONTEXTS) for noise in ("instead", "after")]
-    tried = [Sampler(record, genes, *kind, rng) for kind in kinds]
-    # Scores are negative and noisy, so a mixture must win by 2%.
-    best = max(tried, key=lambda sampler: sampler.score * (1.02 if sampler.k > 1 else 1))
-    others = (Sampler(record, genes, best.k, best.noise, rng) for _ in range(N_CHAINS - 1))
-    return [best.draw(), *(sampler.draw() for sampler in others)], tried[0].soft_score
+    tried = (Sampler(record, genes, *kind, rng) for kind in kinds)
+    # Scores are negative and noisy, so twice as many contexts must do better by 2%.
+    scores = [each.score * 1.02 ** math.log2(len(each.used_contexts())) for each in tried]
+    networks, sure = [], -1
+    for _ in range(N_CHAINS):
+        sampler = Sampler(record, genes, *kinds[np.argmax(scores)], rng)
+        for net in sampler.draw():
+            networks.append(net)
+            sure &= sampler.path.changes()
+    networks = [net for i in range(DRAWS_PER_CHAIN) for net in networks[i::DRAWS_PER_CHAIN]]
+    # Nothing comes before a course's first reading, so an error there passes for a change.
+    by_chance = sampler.misreading * np.sum(record.columns < 0)
+    varied = state_bits(sure, len(genes)).sum(axis=0) > by_chance + 3 * by_chance**0.5
+    return Draws(networks, sampler.path, sampler.misreading, sampler.score, varied)
 
 
 class Sampler:
@@ -95,21 +108,19 @@ class Sampler:
             self._draw_inputs(WARM_UP[0])
         for softness in WARM_UP:
             self.sweep(0, STRETCH, softness)
-        self.soft_score = self.score
         for _ in range(N_SETTLING):
             self.sweep(0, STRETCH)
 
-    def draw(self) -> Draws:
+    def draw(self) -> Iterator[PBN]:
         """Take in the rest of a long record, and then draw a network at every other sweep."""
-        n_rows, networks, score = len(self.readings), [], self.score
+        n_rows = len(self.readings)
         for doubling in range(1, math.ceil(math.log2(n_rows / STRETCH)) + 1):
             self.sweep(0, STRETCH << doubling, WARM_UP[-1])  # so that new states can change a rule
             self.sweep(0, STRETCH << doubling)
         for _ in range(DRAWS_PER_CHAIN):
             for first in self.rng.integers(max(n_rows - STRETCH, 0) + 1, size=2):
                 self.sweep(first, first + STRETCH)
-            networks.append(self._network())
-        return Draws(networks, self.path, self.misreading, score)
+            yield self._network()
 
     def sweep(self, first: int, stop: int, softness: float = 0.0) -> None:
         """Redraw the true states and contexts in these rows, then all inputs, then the rates."""
@@ -128,6 +139,10 @@ class Sampler:
             self.instead, self.slip = self._rate(n_flips, n_steps), SLIP
         else:
             self.instead, self.slip = 0.0, self._rate(n_slips, n_steps)
+
+    def used_contexts(self) -> list[int]:
+        """The contexts that have steps, or else the first."""
+        return np.flatnonzero(self.rules.sizes[:-1]).tolist() or [0]
 
     @property
     def _strength(self) -> float:
@@ -162,15 +177,12 @@ class Sampler:
         p, sizes = self.instead or self.slip, self.rules.sizes
         # A gene that never changed is an input, or has been spared so far.
         chance = HELD_ODDS / (HELD_ODDS + (1 - p) ** sizes.sum())
-        rows, x, y = self.path.steps()
-        changed = state_bits(
-            np.bitwise_or.reduce(self.path.states[rows] ^ x | x ^ y), len(self.genes)
-        )
+        changed = state_bits(np.bitwise_or.reduce(self.path.changes()), len(self.genes))
         held = (changed.ravel() == 0) & (self.rng.random(len(self.genes)) < chance)
-        used = np.flatnonzero(sizes[:-1]) if sizes[:-1].any() else np.array([0])
+        used = self.used_contexts()
         contexts = [
             {gene: None if held[g] else self._rule(c, g) for g, gene in enumerate(self.genes)}
-            for c in used.tolist()
+            for c in used
         ]
         weights = self.rng.dirichlet(sizes[used] + 1 / self.k).tolist()
         return PBN.from_rules(contexts, weights, 1.0, np.where(held, 0, p).tolist(), self.noise)

@@ -18,7 +18,7 @@ from ..model.task import Task
 from ..model.trajectories import Trajectories
 from ..solvers.mdp import value_iteration
 from .counting import CountingLearner
-from .model_checks import TRIAL_STEPS, looks_asynchronous, repeats_too_often, varied, worst_trial
+from .model_checks import TRIAL_STEPS, misfits, worst_trial
 from .rule_sampling import Record, draw_networks
 
 #: The truth lies within the range of 19 fair draws in 18 cases of 20.
@@ -31,10 +31,9 @@ SHORTFALL = 0.1
 TOO_FEW = "there are too few transitions to tell the genes' effects apart"
 NEVER_VARIED = "a control gene hardly changed in the data, so what it does is unknown"
 MISFIT = (
-    "the record repeats itself more than any network that was found, as when contexts persist, "
-    "the rules drift or they are too complex; QLearner on data treated at random is safer then"
+    "the record is unlike its replays in the networks that were found, as when contexts persist "
+    "or are rare, samples skip steps, or genes take turns; try QLearner on data treated at random"
 )
-ASYNCHRONOUS = "the genes seem to change one at a time, as under asynchronous update"
 REFUTED = "a trial refuted the forecast, so watching does not tell what treating does here"
 UNSURE = "among the networks that fit the data, the best plan gains too little or risks too much"
 
@@ -70,8 +69,8 @@ class SmoothedLearner(CountingLearner):
     drawn networks have up to 16 contexts and 8 inputs a rule, and readings may be wrong. The plan
     is optimal for the mean of 13 of them. It is kept if it lowers the long-run cost in 19 others,
     where a loss counts 20 times. Otherwise the learner waits: its policy treats nowhere. It also
-    waits if a control gene never changed, if the networks fail a predictive check, or if the data
-    look asynchronous.
+    waits if a control gene never changed, or if the networks fail a predictive check. They usually
+    do when samples skip steps, genes take turns, or a context acts in under 4% of the steps.
 
     Watching cannot always reveal a hidden context that persists, and the forecast may then be
     wrong however long the record. So try the plan. Given a time course treated by its own
@@ -79,8 +78,7 @@ class SmoothedLearner(CountingLearner):
     plan that they refute until the next ``fit``. With ``forgetting`` it drops the oldest steps.
 
     The data must be synchronous. The policy and the forecast are for one decision per sample, from
-    a correct reading. If samples lie several steps apart, the plan usually helps but its interval
-    seldom holds. The same data always give the same policy.
+    a correct reading. The same data always give the same policy.
 
     Parameters
     ----------
@@ -178,21 +176,16 @@ class SmoothedLearner(CountingLearner):
         self._record = Record(states, np.append(old.columns[first:], columns), old.twins)
 
     def _plan(self, genes: Sequence[str], rng: np.random.Generator) -> None:
-        task, (chains, independent_score) = self.task, draw_networks(self._record, genes, rng)
-        self.misreading = float(np.mean([chain.misreading for chain in chains]))
-        self.accuracy = float(np.exp(np.mean([chain.score for chain in chains])))
-        control = checks.positions(task.control, genes)
-        if not varied(self._record, len(genes), self.misreading)[control].all():
-            self.doubts += (NEVER_VARIED,)
-        if repeats_too_often(chains[0], rng):
-            self.doubts += (MISFIT,)
-        if looks_asynchronous(chains[0], independent_score):
-            self.doubts += (ASYNCHRONOUS,)
-
+        task, draws = self.task, draw_networks(self._record, genes, rng)
+        self.misreading, self.accuracy = draws.misreading, float(np.exp(draws.score))
         # A plan looks too good in the networks that it was made for, so others make the forecast.
-        draws = [net for each in zip(*(c.networks for c in chains), strict=True) for net in each]
-        self.networks, self.uses_rules = draws[-N_FORECASTS:], bool(self.rules)
-        mean = _mean_network(draws[:-N_FORECASTS])
+        planning, self.networks = draws.networks[:-N_FORECASTS], draws.networks[-N_FORECASTS:]
+        if not draws.varied[checks.positions(task.control, genes)].all():
+            self.doubts += (NEVER_VARIED,)
+        if misfits(draws.path, draws.networks[-1], rng):
+            self.doubts += (MISFIT,)
+
+        mean, self.uses_rules = _mean_network(planning), bool(self.rules)
         problem = control_problem(mean, task) if self.rules else self._counted_problem()
         best = value_iteration(problem)
         self.q = problem.q_factors(best.values)
@@ -200,7 +193,7 @@ class SmoothedLearner(CountingLearner):
         if self.waits or not best.actions.any():
             return
 
-        start = np.bincount(chains[0].path.states, minlength=len(self.q)) / len(self._record.states)
+        start = np.bincount(draws.path.states, minlength=len(self.q)) / len(self._record.states)
         before, after, prices = self._try_out(best.actions, genes, start)
         self._untreated, shifts = before.mean(), (before - after) / np.maximum(before, 1e-9)
         savings = task.state_cost * (before - after) - prices

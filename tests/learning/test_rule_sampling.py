@@ -66,10 +66,28 @@ def test_true_states_are_drawn_from_their_posterior_under_known_rules(noise):
 def test_the_network_and_both_rates_are_recovered(noise, n_contexts, wrong):
     net = pbn.random_pbn(7, n_contexts, 2, 0.03, rng=1, noise=noise)
     data = misread(pbn.simulate(net, 2_500, rng=0), wrong)
-    chains, _ = rule_sampling.draw_networks(record_of(data), data.genes, np.random.default_rng(0))
-    drawn = [chain.networks[-1] for chain in chains]
+    draws = rule_sampling.draw_networks(record_of(data), data.genes, np.random.default_rng(0))
+    drawn = draws.networks[-8:]
     assert {one.noise for one in drawn} == {noise}
     assert np.mean([one.perturbations for one in drawn]) == pytest.approx(0.03, abs=0.005)
-    assert np.mean([chain.misreading for chain in chains]) == pytest.approx(wrong, abs=0.005)
+    assert draws.misreading == pytest.approx(wrong, abs=0.005)
     mean = np.mean([pbn.transition_matrix(one) for one in drawn], axis=0)
     assert np.minimum(mean, pbn.transition_matrix(net)).sum(axis=1).mean() > 0.85
+
+
+def test_a_drawn_path_has_as_few_wrong_states_as_one_from_the_exact_posterior():
+    net, wrong = pbn.wnt5a_network(), 0.05
+    course = pbn.simulate(net, 1_500, rng=0)
+    record, P = record_of(misread(course, wrong)), pbn.transition_matrix(net)
+    seen = (wrong / (1 - wrong)) ** np.bitwise_count(record.states[:, None] ^ np.arange(1024))
+    forward, backward = seen.copy(), np.ones_like(seen)
+    for t in range(1, len(seen)):
+        forward[t] *= forward[t - 1] @ P / forward[t - 1].sum()
+        backward[-1 - t] = P @ (seen[-t] * backward[-t]) / (seen[-t] @ backward[-t])
+    posterior = forward * backward
+    expected = 1 - posterior[np.arange(len(seen)), course.indices] / posterior.sum(axis=1)
+
+    rng = np.random.default_rng(0)
+    paths = [Sampler(record, net.genes, 1, "instead", rng).path.states for _ in range(8)]
+    # It also has the rules to learn. One state at a time, it makes 1.3 times as many errors.
+    assert np.mean(paths != course.indices) < 1.2 * expected.mean()

@@ -186,7 +186,18 @@ def test_asynchronous_data_that_do_not_say_so_make_it_wait(net):
     data = pbn.simulate(net.replace(update="asynchronous"), 1_500, rng=0)
     learner = pbn.SmoothedLearner(pbn.Task(net.genes[1], net.genes[2], mode="off"))
     assert learner.fit(pbn.Trajectories(data.states, data.genes)).waits
-    assert doubts.ASYNCHRONOUS in learner.doubts
+    assert doubts.MISFIT in learner.doubts
+
+
+@pytest.mark.parametrize(("every", "wrong"), [(2, 0), (3, 0), (2, 0.02)])
+@pytest.mark.parametrize(
+    "net", [pbn.wnt5a_network(), pbn.cell_cycle_network(0.01).fix({"CycD": 1})]
+)
+def test_samples_that_skip_steps_make_it_wait(net, every, wrong):
+    states = pbn.simulate(net, 1_500 * every, rng=0).states[::every]
+    learner = pbn.SmoothedLearner(pbn.Task(net.genes[1], net.genes[2]))
+    assert learner.fit(misread(pbn.Trajectories(states, net.genes), wrong)).waits
+    assert doubts.MISFIT in learner.doubts
 
 
 @pytest.mark.parametrize("start", [{"I": 1}, {"I": 0.5}])
