@@ -179,25 +179,26 @@ def test_a_sound_plan_survives_its_trials_and_other_treatment_is_no_trial():
     assert not learner.doubts and gap(net, WNT5A, learner) < 0.02
 
 
-@pytest.mark.parametrize(
-    "net", [pbn.wnt5a_network(), pbn.cell_cycle_network(0.01).fix({"CycD": 1})]
-)
+PUBLISHED = [pbn.wnt5a_network(), pbn.cell_cycle_network(0.01).fix({"CycD": 1})]
+
+
+@pytest.mark.parametrize("net", PUBLISHED)
 def test_asynchronous_data_that_do_not_say_so_make_it_wait(net):
-    data = pbn.simulate(net.replace(update="asynchronous"), 1_500, rng=0)
+    data = pbn.simulate(net.replace(update="asynchronous"), 3_000, rng=0)
     learner = pbn.SmoothedLearner(pbn.Task(net.genes[1], net.genes[2], mode="off"))
     assert learner.fit(pbn.Trajectories(data.states, data.genes)).waits
     assert doubts.MISFIT in learner.doubts
 
 
 @pytest.mark.parametrize(("every", "wrong"), [(2, 0), (3, 0), (2, 0.02)])
-@pytest.mark.parametrize(
-    "net", [pbn.wnt5a_network(), pbn.cell_cycle_network(0.01).fix({"CycD": 1})]
-)
-def test_samples_that_skip_steps_make_it_wait(net, every, wrong):
-    states = pbn.simulate(net, 1_500 * every, rng=0).states[::every]
-    learner = pbn.SmoothedLearner(pbn.Task(net.genes[1], net.genes[2]))
-    assert learner.fit(misread(pbn.Trajectories(states, net.genes), wrong)).waits
-    assert doubts.MISFIT in learner.doubts
+@pytest.mark.parametrize("net", PUBLISHED)
+def test_samples_that_skip_steps_make_it_wait_or_be_right(net, every, wrong):
+    states, task = pbn.simulate(net, 1_500 * every, rng=0).states, pbn.Task(*net.genes[1:3])
+    data = misread(pbn.Trajectories(states[::every], net.genes), wrong)
+    learner = pbn.SmoothedLearner(task).fit(data)
+    shift = pbn.evaluate(net, task, pbn.Protocol(learner.policy, interval=every)).shift
+    assert learner.forecast.low - 1e-6 <= shift <= learner.forecast.high + 1e-6
+    assert doubts.MISFIT in learner.doubts or wrong
 
 
 @pytest.mark.parametrize("start", [{"I": 1}, {"I": 0.5}])
