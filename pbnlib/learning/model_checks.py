@@ -18,8 +18,8 @@ from .rule_sampling import Record
 CHECKED_STEPS, TRIAL_STEPS = 30_000, 2_000
 #: A successor or a context is *rare* below this probability.
 RARE = 0.04
-#: A long record exposes any small flaw, so these shares of echoes and of jumps are let pass.
-HARMLESS = np.array([0.01, 0.05])
+#: A long record exposes any small flaw, so a count may be off by this share of its steps.
+HARMLESS = 0.01
 N_REPLAYS = 20
 
 
