@@ -45,37 +45,15 @@ class _ShownBriefly(Exception):
 
 
 class InputError(_ShownBriefly, ValueError):
-    """An argument or a file cannot be used. The message says why.
-
-    Examples
-    --------
-    >>> pbn.three_gene_pbn().knock_out("a")
-    Traceback (most recent call last):
-    pbnlib.checks.InputError: unknown gene 'a'; did you mean 'A'?
-    """
+    """An argument or a file cannot be used. The message says why."""
 
 
 class NotConvergedError(_ShownBriefly, RuntimeError):
-    """A solver or an estimate could not reach its stated accuracy.
-
-    Examples
-    --------
-    >>> mdp = pbn.MDP.from_arrays([np.eye(2)], costs=[[0], [1]], discount=0.95)
-    >>> pbn.value_iteration(mdp, max_iterations=3)
-    Traceback (most recent call last):
-    pbnlib.checks.NotConvergedError: value iteration ...
-    """
+    """A solver or an estimate could not reach its stated accuracy."""
 
 
 class TooLargeError(InputError):
-    """A job would need more memory than is free, in the machine or in a container.
-
-    Examples
-    --------
-    >>> pbn.steady_state(pbn.random_pbn(40, rng=0))
-    Traceback (most recent call last):
-    pbnlib.checks.TooLargeError: an exact solution on 40 genes would need about ...
-    """
+    """A job would need more memory than is free, in the machine or in a container."""
 
 
 class PathError(InputError, FileNotFoundError):

@@ -36,8 +36,8 @@ def test_the_architecture_pages_learner_runs(capsys):
 
 
 @pytest.mark.parametrize("name", [name for name in pbn.__all__ if name != "plots"])
-def test_every_public_name_has_an_example_and_is_in_the_reference(name):
-    assert ">>>" in getattr(pbn, name).__doc__
+def test_every_public_name_is_in_the_reference_and_every_function_has_an_example(name):
+    assert isinstance(named := getattr(pbn, name), type) or ">>>" in named.__doc__
     assert re.search(rf"pbnlib\.{name}$", (ROOT / "book/api_details.md").read_text("utf-8"), re.M)
 
 

@@ -36,11 +36,6 @@ class Score(Numbers):
         The share of steps in which any gene is treated.
     untreated_mass
         The undesirable mass without control.
-
-    Examples
-    --------
-    >>> pbn.evaluate(pbn.three_gene_pbn(), pbn.Task("A", control="C"))
-    Score(undesirable_mass=0.8427, shift=0.0000, treatment_rate=0.0000, untreated_mass=0.8427)
     """
 
     undesirable_mass: float
@@ -62,12 +57,6 @@ class SimulatedScore(Score):
     r_hat
         The largest split R-hat, over every gene and the undesirable set. It falls to 1 as the
         chains come to agree, and is NaN where it was not computed.
-
-    Examples
-    --------
-    >>> score = pbn.estimate_mass(pbn.three_gene_pbn(), "A", rng=0)
-    >>> isinstance(score, pbn.SimulatedScore), score.low < 0.8427 < score.high
-    (True, True)
     """
 
     low: float

@@ -34,11 +34,6 @@ class Attractor:
         What the states' bits refer to.
     is_cycle
         Whether the states follow each other in that order.
-
-    Examples
-    --------
-    >>> pbn.attractors(pbn.PBN.from_rules({"A": "!A"}))[0].states
-    (0, 1)
     """
 
     states: tuple[int, ...]

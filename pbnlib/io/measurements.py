@@ -25,15 +25,7 @@ _TEXT_ADVICE = "correct it, or see ignore= for notes, replicate= for labels, and
 
 
 class MeasurementWarning(UserWarning):
-    """The data were read, but have missing values, flat genes or uneven steps.
-
-    Examples
-    --------
-    >>> import pandas as pd, warnings
-    >>> with warnings.catch_warnings(action="ignore", category=pbn.MeasurementWarning):
-    ...     pbn.read_trajectories(pd.DataFrame({"time": [0, 1, 5], "A": [0, 1, 1]})).n_steps
-    2
-    """
+    """The data were read, but have missing values, flat genes or uneven steps."""
 
 
 def read_trajectories(

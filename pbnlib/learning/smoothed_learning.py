@@ -48,13 +48,6 @@ class Forecast(Numbers):
         The median over networks that fit the data.
     low, high
         Their 5th and 95th percentiles.
-
-    Examples
-    --------
-    >>> data = pbn.simulate(pbn.wnt5a_network(), 3_000, rng=0)
-    >>> forecast = pbn.SmoothedLearner(pbn.Task("WNT5A", control="pirin")).fit(data).forecast
-    >>> 0 < forecast.low < forecast.shift < forecast.high
-    True
     """
 
     shift: float

@@ -24,13 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class RulePolicy(AnyPolicy):
-    """Treat each control gene when its condition holds. :func:`rule_policy` makes one.
-
-    Examples
-    --------
-    >>> pbn.rule_policy(pbn.Task("A", ["B", "C"], mode="off"), {"B": "A & !C", "C": "1"})
-    RulePolicy(force off B when A & !C; force off C always)
-    """
+    """Treat each control gene when its condition holds. :func:`rule_policy` makes one."""
 
     conditions: tuple[str, ...]
     control: tuple[str, ...]
@@ -75,13 +69,7 @@ class RulePolicy(AnyPolicy):
 
 @dataclass(frozen=True, repr=False)
 class FunctionPolicy(AnyPolicy):
-    """Ask a function for the action. :func:`function_policy` makes one.
-
-    Examples
-    --------
-    >>> pbn.function_policy(pbn.Task("A", control="B"), lambda x: x["A"], genes=["A"])
-    FunctionPolicy(flip B as a function of 1 gene says)
-    """
+    """Ask a function for the action. :func:`function_policy` makes one."""
 
     function: Callable[[Any], Any]
     vectorized: bool

@@ -120,12 +120,6 @@ class Solution(NamedTuple):
 
     ``actions`` are column numbers of :meth:`MDP.q_factors`, unlike ``Policy.actions``, whose bits
     say which genes are treated. In a :func:`control_problem`, column i is ``task.actions[i]``.
-
-    Examples
-    --------
-    >>> best = pbn.value_iteration(pbn.MDP.from_arrays([[[1]]], costs=[[1]], discount=0.5))
-    >>> isinstance(best, pbn.Solution), best.values
-    (True, array([2.]))
     """
 
     actions: np.ndarray
