@@ -1,6 +1,6 @@
 """Score the learners on published, melanoma and random networks.
 
-The book's learner_scores.csv is remade, in about three quarters of an hour on one core, by
+The book's learner_scores.csv is remade, in about half an hour on one core, by
 
     python data/make_learner_scores.py FOLDER --out data
 

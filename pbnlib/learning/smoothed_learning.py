@@ -63,7 +63,7 @@ class SmoothedLearner(CountingLearner):
     is optimal for the mean of 13 of them. It is kept if it lowers the long-run cost in 19 others,
     where a loss counts 20 times. Otherwise the learner waits: its policy treats nowhere. It also
     waits if a control gene never changed, or if the networks fail a predictive check. They usually
-    do when samples skip steps, genes take turns, or a context acts in under 4% of the steps.
+    do when samples skip steps, or contexts act that each take under 4% of the steps.
 
     Watching cannot always reveal a hidden context that persists, and the forecast may then be
     wrong however long the record. So try the plan. Given a time course treated by its own
