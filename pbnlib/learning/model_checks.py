@@ -10,41 +10,43 @@ from ..dynamics.simulation import simulate
 from ..model.logic import holds
 from ..model.network import PBN
 from ..model.policies import AnyPolicy
-from ..model.states import state_bits
+from ..model.states import state_bits, state_index
 from ..model.trajectories import Trajectories
-from .rule_sampling import Record
+from .rule_sampling import Draws, Record
 
 #: The predictive check reads this many of the latest steps, and a trial this many of its first.
 CHECKED_STEPS, TRIAL_STEPS = 30_000, 2_000
 #: A successor or a context is *rare* below this probability.
 RARE = 0.04
-#: A long record exposes any small flaw, so a count may be off by this share of its steps.
-HARMLESS = 0.01
+#: A long record exposes any small flaw, so these shares of possible echoes, and of jumps, pass.
+HARMLESS = np.array([0.01, 0.1])
 N_REPLAYS = 20
 
 
-def misfits(path: Record, net: PBN, rng: np.random.Generator) -> bool:
-    """The predictive check: whether the path has clearly more echoes or jumps than its replays.
+def misfits(record: Record, draws: Draws, rng: np.random.Generator) -> bool:
+    """The predictive check: whether the record has clearly more echoes or jumps than its replays.
 
-    A replay takes each step again, by the network that was drawn with the path. Its rare contexts
-    are left out, since those can imitate any jump.
+    A replay takes each step again from its true state, by a drawn network, and reads the result.
+    It leaves out the rare contexts, since those can imitate any jump.
     """
-    rows, x, y = (part[-CHECKED_STEPS:] for part in path.steps())
+    net, path = draws.networks[-1], draws.path
+    rows, x, _ = (part[-CHECKED_STEPS:] for part in path.steps())
     before = np.where(path.columns[rows - 1] >= 0, path.states[rows - 1], -1)
     weights = np.array(net.weights)
     common = weights >= RARE
     shares = tuple(weights[common] / weights[common].sum())
     net = replace(net, contexts=tuple(compress(net.contexts, common)), weights=shares)
     starts = np.tile(state_bits(x, net.n_genes), (N_REPLAYS, 1))
-    replayed = simulate(net, 1, rng=rng, start=starts, n_trajectories=len(starts)).indices[1::2]
-    real, out_of = _echoes_and_jumps(before, x, y)
-    replays = [_echoes_and_jumps(before, x, each)[0] for each in np.split(replayed, N_REPLAYS)]
+    ends = simulate(net, 1, rng=rng, start=starts, n_trajectories=len(starts)).states[1::2]
+    read = state_index(ends ^ (rng.random(ends.shape) < draws.misreading))
+    real, out_of = _echoes_and_jumps(before, x, record.states[rows + 1])
+    replays = [_echoes_and_jumps(before, x, y)[0] for y in np.split(read, N_REPLAYS)]
     by_chance = np.mean(replays, axis=0) + 3 * np.sqrt(np.var(replays, axis=0) + 1)
     return bool((real > by_chance + HARMLESS * out_of).any())
 
 
 def _echoes_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Two counts in the steps from x to y, and below them how many steps could have counted.
+    """Two counts in the steps from x to y, and below them what ``HARMLESS`` is a share of.
 
     A step *echoes* if it does what was done last time after the same two states. We count the
     echoes beyond those of a shuffled record, which come from contexts that persist. A *jump* is a
@@ -63,7 +65,7 @@ def _echoes_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.nd
     usual = y[order[np.searchsorted(x[order], x)]]
     rare = alike < RARE * visits
     jumps = rare & (np.bitwise_count(y ^ x) > 1) & (np.bitwise_count(y ^ usual) > 1)
-    return np.array([[echoes.sum(), jumps.sum()], [len(now), rare.sum()]])
+    return np.array([[echoes.sum(), jumps.sum()], [len(now), jumps.sum()]])
 
 
 def worst_trial(

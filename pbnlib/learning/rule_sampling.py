@@ -69,8 +69,8 @@ def draw_networks(record: Record, genes: Sequence[str], rng: np.random.Generator
     """Draw from several chains in turn, on the kind of network that best predicts unseen steps."""
     kinds = [(k, noise) for k in (1, MAX_CONTEXTS) for noise in ("instead", "after")]
     tried = (Sampler(record, genes, *kind, rng) for kind in kinds)
-    # Scores are negative and noisy, so twice as many contexts must do better by 2%.
-    scores = [each.score * 1.02 ** math.log2(len(each.used_contexts())) for each in tried]
+    # Scores are negative and noisy, so a mixture must win by 2% for each doubling of its contexts.
+    scores = [s.score * 1.02 ** math.log2(len(s.used_contexts()) + (s.k > 1)) for s in tried]
     networks, sure = [], -1
     for _ in range(N_CHAINS):
         sampler = Sampler(record, genes, *kinds[np.argmax(scores)], rng)
@@ -116,7 +116,9 @@ class Sampler:
         n_rows = len(self.readings)
         for doubling in range(1, math.ceil(math.log2(n_rows / STRETCH)) + 1):
             self.sweep(0, STRETCH << doubling, WARM_UP[-1])  # so that new states can change a rule
-            self.sweep(0, STRETCH << doubling)
+            # The more readings are wrong, the longer the new rows take to settle.
+            for _ in range(1 + int(N_SETTLING * min(10 * self.misreading, 1))):
+                self.sweep(0, STRETCH << doubling)
         for _ in range(DRAWS_PER_CHAIN):
             for first in self.rng.integers(max(n_rows - STRETCH, 0) + 1, size=2):
                 self.sweep(first, first + STRETCH)

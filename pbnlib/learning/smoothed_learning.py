@@ -175,7 +175,7 @@ class SmoothedLearner(CountingLearner):
         planning, self.networks = draws.networks[:-N_FORECASTS], draws.networks[-N_FORECASTS:]
         if not draws.varied[checks.positions(task.control, genes)].all():
             self.doubts += (NEVER_VARIED,)
-        if misfits(draws.path, draws.networks[-1], rng):
+        if misfits(self._record, draws, rng):
             self.doubts += (MISFIT,)
 
         mean, self.uses_rules = _mean_network(planning), bool(self.rules)

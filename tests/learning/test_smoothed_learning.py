@@ -49,6 +49,12 @@ def test_misread_data_give_the_rate_and_a_good_plan(wrong):
     assert gap(net, WNT5A, learner) < 0.05
 
 
+def test_wrong_readings_of_a_mixture_are_no_reason_to_wait():
+    net = pbn.random_pbn(8, 4, 3, 0.01, rng=0)
+    learner = pbn.SmoothedLearner(TASK).fit(misread(pbn.simulate(net, 4_000, rng=0), 0.05))
+    assert not learner.doubts and gap(net, TASK, learner) < 0.02
+
+
 def test_many_short_courses_serve_as_well_as_a_long_one():
     net = pbn.random_pbn(8, 2, 3, 0.01, rng=0)
     learner = pbn.SmoothedLearner(TASK).fit(pbn.simulate(net, 1, rng=0, n_trajectories=500))
@@ -68,10 +74,12 @@ def test_forgetting_follows_a_reversed_rule():
         pbn.PBN.from_rules({"x1": rule, "x2": "x2"}, perturbation=0.2) for rule in ("x2", "!x2")
     )
     old, new = pbn.simulate(before, 2_000, rng=0), pbn.simulate(after, 1_000, rng=1)
-    for forgetting, actions in ((0, [0, 1, 0, 1]), (0.99, [1, 0, 1, 0])):
-        learner = pbn.SmoothedLearner(TASK, cautious=False).fit(old).partial_fit(new, forgetting)
-        assert learner.policy.actions.tolist() == actions
-        assert (doubts.MISFIT in learner.doubts) == (forgetting == 0)
+    for forgets in (False, True):
+        learner = pbn.SmoothedLearner(TASK).fit(old)
+        assert learner.policy.actions.tolist() == [0, 1, 0, 1]
+        learner.partial_fit(new, 0.99 * forgets)
+        assert learner.policy.actions.tolist() == ([1, 0, 1, 0] if forgets else [0, 0, 0, 0])
+        assert (doubts.MISFIT in learner.doubts) != forgets
 
 
 @pytest.mark.parametrize("rules", [True, False])
