@@ -18,10 +18,7 @@ _DATA = files("pbnlib.data")
 def three_gene_pbn(perturbation: float = 0.01, switching: float = 1.0) -> PBN:
     """The book's made-up example. A is harmful, A and B sustain each other, and C can stop B.
 
-    Parameters
-    ----------
-    perturbation, switching
-        As in :meth:`PBN.from_rules`. Noise acts instead of the rules.
+    ``perturbation`` and ``switching`` are as in :meth:`PBN.from_rules`. Noise replaces the rules.
 
     Examples
     --------
@@ -35,10 +32,7 @@ def three_gene_pbn(perturbation: float = 0.01, switching: float = 1.0) -> PBN:
 def wnt5a_network(perturbation: float = 0.01, **settings: Any) -> PBN:
     """The published ten-gene WNT5A Boolean network (Yousefi and Dougherty 2013).
 
-    Parameters
-    ----------
-    perturbation, **settings
-        As in :func:`read_network`. By default noise acts instead of the rules.
+    ``perturbation`` and the settings are as in :func:`read_network`, with ``noise="instead"``.
 
     Examples
     --------
@@ -66,6 +60,8 @@ def melanoma_pbn(
 ) -> PBN:
     """A ten-gene, ten-context PBN inferred from :func:`melanoma_profiles`.
 
+    Its contexts weigh the same, and noise acts instead of the rules.
+
     Parameters
     ----------
     variant
@@ -77,11 +73,6 @@ def melanoma_pbn(
         ``"greedy"`` stops before the annealing; it has no lasting state with WNT5A on, and is
         Chapter 4's example of a bad fit. ``"shared"`` stops there too, but all its contexts have
         the same three attractors: the two commonest profiles, and the commonest with WNT5A on.
-
-    Returns
-    -------
-    PBN
-        Its contexts weigh the same, and noise acts instead of the rules.
 
     Examples
     --------
@@ -97,10 +88,7 @@ def melanoma_pbn(
 def cell_cycle_network(perturbation: float = 0.0, **settings: Any) -> PBN:
     """The ten-gene Boolean network of the mammalian cell cycle (Fauré et al. 2006).
 
-    Parameters
-    ----------
-    perturbation, **settings
-        As in :func:`read_network`. By default noise acts instead of the rules.
+    ``perturbation`` and the settings are as in :func:`read_network`, with ``noise="instead"``.
 
     Examples
     --------
@@ -113,10 +101,7 @@ def cell_cycle_network(perturbation: float = 0.0, **settings: Any) -> PBN:
 def tlgl_network(perturbation: float = 0.0, **settings: Any) -> PBN:
     """The Boolean network of survival signalling in T-LGL leukaemia (Zhang et al. 2008).
 
-    Parameters
-    ----------
-    perturbation, **settings
-        As in :func:`read_network`.
+    ``perturbation`` and the settings are as in :func:`read_network`.
 
     Examples
     --------
@@ -129,10 +114,7 @@ def tlgl_network(perturbation: float = 0.0, **settings: Any) -> PBN:
 def invasion_network(perturbation: float = 0.0, **settings: Any) -> PBN:
     """The Boolean network of tumour cell invasion (Cohen et al. 2015), with inputs ECM, DNAdamage.
 
-    Parameters
-    ----------
-    perturbation, **settings
-        As in :func:`read_network`.
+    ``perturbation`` and the settings are as in :func:`read_network`.
 
     Examples
     --------
@@ -145,10 +127,7 @@ def invasion_network(perturbation: float = 0.0, **settings: Any) -> PBN:
 def gastric_network(perturbation: float = 0.0, **settings: Any) -> PBN:
     """The logical model of growth and death in gastric cancer cells (Flobak et al. 2015).
 
-    Parameters
-    ----------
-    perturbation, **settings
-        As in :func:`read_network`.
+    ``perturbation`` and the settings are as in :func:`read_network`.
 
     Examples
     --------

@@ -116,7 +116,8 @@ def mean_interval(table: pd.DataFrame, by: str | Sequence[str], value: str = "ga
     """The mean of a column in each group, with Student's 95% interval. NaN is left out.
 
     The rows of a group must be independent, so average over the seeds of each network first when
-    there are several of both.
+    there are several of both. The result has a row a group: its ``mean``, the interval's ``low``
+    and ``high``, and its size ``n``.
 
     Parameters
     ----------
@@ -124,11 +125,6 @@ def mean_interval(table: pd.DataFrame, by: str | Sequence[str], value: str = "ga
         A row an observation, as from :func:`compare_learners`.
     by, value
         The columns that define the groups, and the column to average.
-
-    Returns
-    -------
-    DataFrame
-        A row a group, with its ``mean``, the interval's ``low`` and ``high``, and its size ``n``.
 
     Examples
     --------

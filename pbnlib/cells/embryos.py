@@ -34,7 +34,8 @@ def read_nuclei(
 
     Stray detections are dropped: rows flagged invalid, unnamed rows, polar bodies and names like
     ``Nuc037``. Any other name outside the lineage, or repeated in a frame, is dropped with a
-    warning.
+    warning. The table has a row for each nucleus in each frame: ``frame``, ``cell``, and ``x``,
+    ``y``, ``z`` in µm.
 
     Parameters
     ----------
@@ -42,11 +43,6 @@ def read_nuclei(
         A folder or a zip file, with the nuclei files at any depth.
     pixel_size, plane_spacing
         Micrometres in a pixel, and between focal planes.
-
-    Returns
-    -------
-    pandas.DataFrame
-        A row for each nucleus in each frame: ``frame``, ``cell``, and ``x``, ``y``, ``z`` in µm.
 
     Examples
     --------

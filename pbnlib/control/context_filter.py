@@ -20,12 +20,8 @@ from ..running import kernel
 class ContextFilter:
     """Bayes' rule for the hidden context of each of many cells, one step at a time.
 
-    It keeps no table of states, so it suits networks of any size.
-
-    Parameters
-    ----------
-    n_trajectories, n_cells
-        Two names for the number of cells.
+    It keeps no table of states, so it suits networks of any size. ``n_trajectories`` and
+    ``n_cells`` are two names for the number of cells.
 
     Attributes
     ----------

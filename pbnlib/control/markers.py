@@ -98,7 +98,8 @@ def marker_policy(
     search is local, so a better rule may exist. The rules that it finds are scored afresh: exactly
     if the reduced network is small, and otherwise on cells that the search never saw. More markers
     are then taken only if they clearly save at least 1% of the gain, or of the cost that is left.
-    So the answer may be a constant treatment, or none, and it then says so.
+    So the answer may be a constant treatment, or none, and it then says so. If simulated cells do
+    not reach the long run, it raises :class:`NotConvergedError`.
 
     Parameters
     ----------
@@ -118,11 +119,6 @@ def marker_policy(
         search, and its own cost is listed beside theirs.
     effort
         Scales the numbers of rules tried and of cells simulated.
-
-    Raises
-    ------
-    NotConvergedError
-        If simulated cells do not reach the long run.
 
     Examples
     --------

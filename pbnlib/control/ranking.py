@@ -129,9 +129,9 @@ def estimate_ranking(
 
     It takes the same arguments by name, and returns the same table, as :func:`rank_controls`. By
     default it scores constant treatment, since the best policy of a large network is not known.
-    Neighbours whose intervals overlap may be in either order. A row whose chains have not mixed
-    has ``mixed`` false, and comes last with no estimates. If the untreated chains have not mixed,
-    there are no shifts.
+    Neighbours whose intervals overlap may be in either order. A row whose chains have not mixed has
+    ``mixed`` false, and comes last with no estimates. If the untreated chains have not mixed, there
+    are no shifts. If no row has mixed, it raises :class:`NotConvergedError`.
 
     Parameters
     ----------
@@ -141,11 +141,6 @@ def estimate_ranking(
         By default ``"off"`` and ``"on"``, unless a task or ``mode`` gives one.
     when, method
         When to treat: a rule, or a function that makes the policy. By default always.
-
-    Raises
-    ------
-    NotConvergedError
-        If no row has mixed.
 
     Examples
     --------

@@ -25,8 +25,8 @@ def train_dqn(
     """Train a deep Q-network on a Gymnasium environment with discrete actions.
 
     Each update moves Q(x, u) towards R + discount * max Q_target(y, .) on a batch of replayed
-    transitions. The second term is dropped when the episode terminated at y, and kept when it
-    was only cut short by a time limit.
+    transitions. The second term is dropped when the episode terminated at y, and kept when it was
+    only cut short by a time limit. If training diverges, it raises ``FloatingPointError``.
 
     Parameters
     ----------
@@ -42,11 +42,6 @@ def train_dqn(
         Show a progress bar, if the run takes more than two seconds.
     callback
         Called as ``callback(step, agent)`` after each round.
-
-    Raises
-    ------
-    FloatingPointError
-        If training diverges.
 
     Examples
     --------

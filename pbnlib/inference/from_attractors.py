@@ -75,7 +75,8 @@ def infer_from_attractors(
     steady state closest to the profiles' frequencies, in total variation. It then changes one rule
     at a time, by simulated annealing, to make the profiles likely under the steady state.
 
-    A close fit does not identify the network: other seeds fit as well with other wiring.
+    A close fit does not identify the network: other seeds fit as well with other wiring. The
+    network's contexts weigh the same, q is 1, and noise acts instead of the rules.
 
     Parameters
     ----------
@@ -92,11 +93,6 @@ def infer_from_attractors(
         The changes of a rule to try. With 0 the greedy choice is returned.
     shared
         Rows of gene values: observed profiles that every context must have as fixed points.
-
-    Returns
-    -------
-    PBN
-        Its contexts weigh the same, q is 1, and noise acts instead of the rules.
 
     Examples
     --------

@@ -60,10 +60,11 @@ def infer_from_time_courses(
 
     A gene's first rule is a best-fit predictor: of all truth tables on all sets of inputs of one
     size, it makes the fewest errors. Rules are then added and refitted greedily, each as the best
-    fit to the transitions that the others explain badly. Weights and noise maximise the
-    likelihood. An input or a rule is taken only if it gains more log-likelihood than it takes to
-    describe. Treatments are applied before fitting. Genes draw their rules independently, so
-    shared contexts are not recovered.
+    fit to the transitions that the others explain badly. Weights and noise maximise the likelihood.
+    An input or a rule is taken only if it gains more log-likelihood than it takes to describe.
+    Treatments are applied before fitting. Genes draw their rules independently, so shared contexts
+    are not recovered. This is the best fit alone; :func:`rank_from_time_courses` shows how far to
+    trust it.
 
     Parameters
     ----------
@@ -72,11 +73,6 @@ def infer_from_time_courses(
     noise
         ``"instead"`` estimates one perturbation probability, and ``"after"`` one for each gene.
         By default both are fitted, and the better is returned.
-
-    Returns
-    -------
-    PBN
-        The best fit alone; :func:`rank_from_time_courses` shows how far to trust it.
 
     Examples
     --------

@@ -18,17 +18,9 @@ def estimate_parameters(net: PBN, data: Trajectories) -> PBN:
     """The network with the perturbation, switching and weights that make the data likeliest.
 
     The search climbs from a fast and from a slow q. It learns about q and r only from switches, of
-    which T steps hold about qT; contexts that act alike on the data cannot be told apart.
-
-    Parameters
-    ----------
-    net
-        Only its rules, its noise convention and its fixed genes are used.
-
-    Returns
-    -------
-    PBN
-        One p, of at most 0.5, is shared by all genes but the inputs.
+    which T steps hold about qT; contexts that act alike on the data cannot be told apart. Only the
+    network's rules, its noise convention and its fixed genes are used. One p, of at most 0.5, is
+    shared by all genes but the inputs.
 
     Examples
     --------

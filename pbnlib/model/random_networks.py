@@ -27,11 +27,7 @@ def random_pbn(
 
     Each rule reads ``n_inputs`` distinct genes, drawn uniformly, and each entry of its truth table
     is 1 with probability ``bias``. A gene has ``n_rules`` equally likely rules in each context.
-
-    Parameters
-    ----------
-    perturbation, switching, noise, update
-        As in :meth:`PBN.from_rules`.
+    ``perturbation``, ``switching``, ``noise`` and ``update`` are as in :meth:`PBN.from_rules`.
 
     Examples
     --------

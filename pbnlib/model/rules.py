@@ -88,10 +88,7 @@ class Rule:
     def parse(text: str, words: bool = True) -> Rule:
         """Read a rule. A mistake raises a ``ValueError`` that gives its column.
 
-        Parameters
-        ----------
-        words
-            Whether ``and``, ``or`` and ``not`` are operators. If not, they are names of genes.
+        If ``words`` is true, "and", "or" and "not" are operators. Otherwise they are genes.
         """
         if not isinstance(text, str):
             raise InputError(f"a rule must be text, such as 'A & !B', got {text!r}")

@@ -98,12 +98,8 @@ class FunctionPolicy(AnyPolicy):
 class Schedule(AnyPolicy):
     """Follow one policy in each step, and give no treatment after the last.
 
-    It has no steady state of its own, so a score needs a ``horizon``.
-
-    Parameters
-    ----------
-    stages
-        The policies for step 0, 1 and so on, all with the same control genes and mode.
+    It has no steady state of its own, so a score needs a ``horizon``. The ``stages`` are for step
+    0, 1 and so on, and all have the same control genes and mode.
 
     Examples
     --------
@@ -162,10 +158,7 @@ class Schedule(AnyPolicy):
 def rule_policy(task: Task, when: str | Mapping[str, str]) -> RulePolicy:
     """Treat when a rule holds.
 
-    Parameters
-    ----------
-    when
-        One rule for all control genes, or a dict with one for each that is ever treated.
+    ``when`` is one rule for all control genes, or a dict with one for each that is ever treated.
 
     Examples
     --------

@@ -162,10 +162,7 @@ class Task:
     def twins(self, genes: Sequence[str], n_layers: int = 1) -> np.ndarray:
         """Every state right after treatment: a row for each of ``actions``, a column a state.
 
-        Parameters
-        ----------
-        n_layers
-            How many contexts the chain tells apart.
+        ``n_layers`` is the number of contexts that the chain tells apart.
         """
         return self._twins(n_layers << len(genes), gene_bits(self.control, genes), self.actions)
 

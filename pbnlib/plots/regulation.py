@@ -31,14 +31,10 @@ def wiring(net: PBN, highlight: str | Sequence[str] = (), ax: Axes | None = None
     """Draw the genes clockwise from the top, with an arrow from each to those that it acts on.
 
     A gene activates its target (an arrowhead) if turning it on can only turn the target on,
-    inhibits it (a bar) if that can only turn the target off, and is mixed (dashed) otherwise.
-    A PBN shows the links of all its rules, each as thick as the chance that such a rule acts.
-    In a rule of over 20 inputs the signs are read from where the negations stand.
-
-    Parameters
-    ----------
-    highlight
-        Genes to colour, such as the target and the control.
+    inhibits it (a bar) if that can only turn the target off, and is mixed (dashed) otherwise. A PBN
+    shows the links of all its rules, each as thick as the chance that such a rule acts. In a rule
+    of over 20 inputs the signs are read from where the negations stand. The genes in ``highlight``,
+    such as the target and the control, are coloured.
 
     Examples
     --------

@@ -115,10 +115,7 @@ def _least(rows: np.ndarray, terms: tuple, values: np.ndarray, start: int, stop:
 def policy_values(mdp: MDP, actions: ArrayLike) -> np.ndarray:
     """The expected discounted cost of following the given actions, from each state.
 
-    Parameters
-    ----------
-    actions
-        An action for each state. With a discount of 1 they must surely lead to a goal.
+    Each state has one action. With a discount of 1 they must surely lead to a goal.
 
     Examples
     --------
@@ -165,13 +162,9 @@ def policy_iteration(mdp: MDP, max_iterations: int = 1_000) -> Solution:
 def finite_horizon(mdp: MDP, horizon: int, terminal_costs: ArrayLike = 0.0) -> Solution:
     """Solve a problem of ``horizon`` steps backwards from its end, as in Chapter 5.
 
-    ``actions[t]`` and ``values[t]`` belong to time t; ``values[horizon]`` is the terminal cost.
-    For a network, :meth:`Schedule.from_solution` makes the plan a policy that can be simulated.
-
-    Parameters
-    ----------
-    terminal_costs
-        The cost of ending in each state, or one number.
+    ``actions[t]`` and ``values[t]`` belong to time t; ``values[horizon]`` is the terminal cost. For
+    a network, :meth:`Schedule.from_solution` makes the plan a policy that can be simulated.
+    ``terminal_costs`` is the cost of ending in each state, or one number.
 
     References
     ----------
