@@ -64,7 +64,7 @@ SETTINGS = {
 #: These are run in the first two rounds only, on the models of up to 14 genes.
 AWKWARD = {"every second step": [3_000], "every third step": [3_000], "asynchronous": [1_000]}
 INTERVALS = {"every second step": 2, "every third step": 3}
-N_ROUNDS, N_OTHERS, TRIALS = 5, 10, [10, 30, 100, 300]
+N_ROUNDS, N_OTHERS, TRIALS = 10, 10, [10, 30, 100, 300]
 #: A task needs this much undesirable mass, and this much of a gain.
 LEAST = 0.05
 SEED = 2027
