@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import daxpy
 
 from .. import checks
 from ..model.logic import tabulate
@@ -127,7 +126,7 @@ class _Successors(RuleMap):
         if forward:
             arrivals = np.zeros(len(self.image))
             in_parallel(_scatter, len(weights), n, self.table, weights, v, arrivals)
-            daxpy(v, out, a=-b)  # out -= b * v, in one pass
+            in_parallel(_gather, n, n, self.table[:0], weights, b, v, v, out)  # out -= b * v
             add_at(out, self.image, arrivals)
         else:
             in_parallel(_gather, n, n, self.table, weights, b, v, take(v, self.image), out)
