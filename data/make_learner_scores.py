@@ -7,12 +7,13 @@ The book's learner_scores.csv is remade, in about half an hour on one core, by
 where FOLDER holds the models named below, from Biodivine Boolean Models (bbm) and the Cell
 Collective as CANA 1.0.0 ships it (cell_collective).
 
-The fourteen published models were fixed before SmoothedLearner was written, and took no part in its
-tuning. They are the models of 7 to 17 free genes in the project's corpus and in that collection,
-without copies, and with one of the three ErbB cell lines and of the five Drosophila pathways. The
-learner was tuned on the WNT5A network, Biodivine's 023, 031, 063, 095, 110, 177 and 281,
-PyBoolNet's tournier_apoptosis, ten-gene pieces of sixteen larger Biodivine models, melanoma
-variants 11 to 19, and random networks from other seeds.
+The fourteen published models were fixed before SmoothedLearner was written. They are the models of
+7 to 17 free genes in the project's corpus and in that collection, without copies, and with one of
+the three ErbB cell lines and of the five Drosophila pathways. The learner was tuned on the WNT5A
+network, Biodivine's 023, 031, 063, 095, 110, 177 and 281, PyBoolNet's tournier_apoptosis, ten-gene
+pieces of sixteen larger Biodivine models, melanoma variants 11 to 19, and random networks from
+other seeds. Only the tolerance of its predictive check was set with knowledge of the test models'
+runs that skip steps, so those rows may flatter it.
 
 A run is a network, a task and a time course, and has a seed of its own. Each method's column holds
 its exact gain: the shift, or on a priced task the share of the long-run cost that it saves.
