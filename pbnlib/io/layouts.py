@@ -162,7 +162,7 @@ def doubts(genes: pd.DataFrame, n_unnamed: int, layout: str | None) -> list[str]
 
 def _counters(genes: pd.DataFrame, n_replicates: int) -> set[str]:
     """The columns of whole numbers that count up from the start, or have one for each replicate."""
-    numeric = genes.select_dtypes("number", exclude="timedelta")
+    numeric = genes.select_dtypes("number", exclude=["timedelta", "complex"])
     large = numeric.loc[:, (numeric.max() > 1).fillna(False).to_numpy(bool)]
     values = large.to_numpy(float, na_value=np.nan)
     whole, ordered = (values == values.round()).all(axis=0), np.sort(values, axis=0)

@@ -89,7 +89,8 @@ def numbers(cells: pd.DataFrame, advice: str, problems: list[str]) -> pd.DataFra
 
 def _meanings(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number that each cell stands for, and whether it is text that stands for none."""
-    values = pd.to_numeric(cells, "coerce").astype(float)
+    parsed = pd.to_numeric(cells, "coerce")
+    values = np.where(np.isreal(parsed), np.real(parsed), np.nan)
     unread = np.isnan(values)
     words = [text(cell).casefold() for cell in cells[unread]]
     values[unread] = pd.to_numeric([WORDS.get(word, word) for word in words], "coerce")

@@ -384,6 +384,13 @@ def test_durations_and_decimal_commas_in_frames_and_workbooks(tmp_path):
             assert data.thresholds["A"] == 3.75
 
 
+@pytest.mark.parametrize("dtype", [complex, object])
+def test_a_complex_level_is_refused(dtype):
+    frame = pd.DataFrame({"time": [0, 1, 2], "A": pd.Series([0, 1 + 2j, 1], dtype=dtype)})
+    with pytest.raises(ValueError, match="'A', no number"):
+        pbn.read_trajectories(frame)
+
+
 def test_durations_under_another_name_need_time():
     frame = pd.DataFrame({"elapsed": pd.to_timedelta([24, 0, 12], "h"), "A": [0, 1, 1]})
     with pytest.raises(ValueError, match="'elapsed', no number"):
