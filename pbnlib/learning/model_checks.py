@@ -18,13 +18,13 @@ from .rule_sampling import Draws, Record
 CHECKED_STEPS, TRIAL_STEPS = 30_000, 2_000
 #: A successor or a context is *rare* below this probability.
 RARE = 0.04
-#: A long record exposes any small flaw, so these shares of possible echoes, and of jumps, pass.
+#: A long record exposes any small flaw, so these shares of possible repeats, and of jumps, pass.
 HARMLESS = np.array([0.01, 0.1])
 N_REPLAYS = 20
 
 
 def misfits(record: Record, draws: Draws, rng: np.random.Generator) -> bool:
-    """The predictive check: whether the record has clearly more echoes or jumps than its replays.
+    """The predictive check: whether the record has clearly more repeats or jumps than its replays.
 
     A replay takes each step again from its true state, by a drawn network, and reads the result.
     It leaves out the rare contexts, since those can imitate any jump.
@@ -39,17 +39,17 @@ def misfits(record: Record, draws: Draws, rng: np.random.Generator) -> bool:
     starts = np.tile(state_bits(x, net.n_genes), (N_REPLAYS, 1))
     ends = simulate(net, 1, rng=rng, start=starts, n_trajectories=len(starts)).states[1::2]
     read = state_index(ends ^ (rng.random(ends.shape) < draws.misreading))
-    real, out_of = _echoes_and_jumps(before, x, record.states[rows + 1])
-    replays = [_echoes_and_jumps(before, x, y)[0] for y in np.split(read, N_REPLAYS)]
+    real, out_of = _repeats_and_jumps(before, x, record.states[rows + 1])
+    replays = [_repeats_and_jumps(before, x, y)[0] for y in np.split(read, N_REPLAYS)]
     by_chance = np.mean(replays, axis=0) + 3 * np.sqrt(np.var(replays, axis=0) + 1)
     return bool((real > by_chance + HARMLESS * out_of).any())
 
 
-def _echoes_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _repeats_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Two counts in the steps from x to y, and below them what ``HARMLESS`` is a share of.
 
-    A step *echoes* if it does what was done last time after the same two states. We count the
-    echoes beyond those of a shuffled record, which come from contexts that persist. A *jump* is a
+    A step *repeats* if it does what was done last time after the same two states. We count the
+    repeats beyond those of a shuffled record, which come from contexts that persist. A *jump* is a
     rare step that no single flip explains, as when noise has had unseen steps in which to spread.
     """
     x, y = x.astype(np.int64), y.astype(np.int64)
@@ -59,13 +59,13 @@ def _echoes_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.nd
     order = np.lexsort((before, x))
     again = (np.diff(x[order]) == 0) & (np.diff(before[order]) == 0)
     now, last_time = order[1:][again], order[:-1][again]
-    echoes = (y[now] == y[last_time]) - (alike[now] - 1) / (visits[now] - 1)
+    repeats = (y[now] == y[last_time]) - (alike[now] - 1) / (visits[now] - 1)
 
     order = np.lexsort((-alike, x))
     usual = y[order[np.searchsorted(x[order], x)]]
     rare = alike < RARE * visits
     jumps = rare & (np.bitwise_count(y ^ x) > 1) & (np.bitwise_count(y ^ usual) > 1)
-    return np.array([[echoes.sum(), jumps.sum()], [len(now), jumps.sum()]])
+    return np.array([[repeats.sum(), jumps.sum()], [len(now), jumps.sum()]])
 
 
 def worst_trial(
