@@ -105,7 +105,9 @@ class Atlas:
 
     def place(self, nuclei: pd.DataFrame) -> Embryo:
         """Align a table from ``read_nuclei`` to the atlas. A missing neighbour follows its mean."""
-        positions = _aligned_tracks(nuclei, self.cells, self.target, self.window, self.template)
+        frames = _frames(nuclei, self.cells[0], self.target, self.window)
+        landmarks = _landmarks(nuclei, self.cells[0], frames)
+        positions = align(track(nuclei, self.cells, frames), landmarks, self.template)
         return self._embryo(np.where(np.isnan(positions), self.mean, positions))
 
     def aim_at_target(self, embryo: Embryo) -> Embryo:
@@ -187,12 +189,13 @@ def build_atlas(
         raise InputError(f"window must be two rising fractions of the cell's life, not {window}")
     if cell == target or n_neighbours < 1:
         raise InputError("the cell needs a target other than itself, and at least one neighbour")
-    landmarks, centres = [], []
+    times, landmarks, centres = [], [], []
     for name, nuclei in embryos.items():
         try:
             frames = _frames(nuclei, cell, target, window)
         except ValueError as error:
             raise InputError(f"{name}: {error}") from error
+        times.append(frames)
         landmarks.append(_landmarks(nuclei, cell, frames))
         centres.append(track(nuclei, [cell], frames)[N_FRAMES // 2, 0])
     template = mean_shape(landmarks)
@@ -206,9 +209,8 @@ def build_atlas(
     usual = offsets.mean()[offsets.size() > len(embryos) / 2].drop(target, errors="ignore")
     cells = (cell, *sorted((usual**2).sum(axis=1).nsmallest(n_neighbours).index), target)
 
-    tracks = np.array(
-        [_aligned_tracks(e, cells, target, window, template) for e in embryos.values()]
-    )
+    each = zip(embryos.values(), times, landmarks, strict=True)
+    tracks = np.array([align(track(e, cells, frames), own, template) for e, frames, own in each])
     counts = np.isfinite(tracks[:, 0, :, 0]).sum(axis=0)
     cells = tuple(name for name, count in zip(cells, counts, strict=True) if count)
     tracks, counts = tracks[:, :, counts > 0], counts[counts > 0]
@@ -233,17 +235,6 @@ def _landmarks(nuclei: pd.DataFrame, cell: str, frames: np.ndarray) -> pd.DataFr
     lag = (nuclei["frame"] - frames.mean()).abs()
     middle = nuclei["frame"] == nuclei["frame"].iloc[lag.argmin()]
     return nuclei[middle & (nuclei["cell"] != cell)].set_index("cell")[XYZ]
-
-
-def _aligned_tracks(
-    nuclei: pd.DataFrame,
-    cells: tuple[str, ...],
-    target: str,
-    window: tuple[float, float],
-    template: pd.DataFrame,
-) -> np.ndarray:
-    frames = _frames(nuclei, cells[0], target, window)
-    return align(track(nuclei, cells, frames), _landmarks(nuclei, cells[0], frames), template)
 
 
 def _fit_correlation(amplitudes: np.ndarray, mean: np.ndarray) -> np.ndarray:
