@@ -112,19 +112,14 @@ class Composite(InTurn):
 
     def __init__(self, updates: Any, build: Callable, links: Sequence[Chain] = ()) -> None:
         super().__init__(links or build(updates))
-        self.updates, self.build, self.mixes = updates, build, updates.mixes
+        self.base, self.build, self.mixes = updates, build, updates.mixes
 
     def part(self, start: np.ndarray | None) -> Part | None:
-        part = self.updates.part(start)
+        part = self.base.part(start)
         return part and part._replace(chain=Composite(part.chain, self.build))
 
-    def closed_classes(self) -> np.ndarray:
-        if self.mixes:
-            return np.resize(self.updates.closed_classes(), self.shape[1])
-        return super().closed_classes()
-
     def without_rare_steps(self) -> Chain | None:
-        quiet = self.updates.without_rare_steps()
+        quiet = self.base.without_rare_steps()
         return quiet and Composite(quiet, self.build)
 
 

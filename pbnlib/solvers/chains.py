@@ -21,6 +21,8 @@ class Chain(LinearOperator):
     n_moves = 1
     #: Whether noise leads everywhere within closed classes, so that no policy changes them.
     mixes = False
+    #: The chain that this one is built on, if any. Where that mixes, they share their classes.
+    base: "Chain"
 
     def __init__(self, shape: tuple[int, int]) -> None:
         super().__init__(np.float64, shape)
@@ -54,6 +56,8 @@ class Chain(LinearOperator):
 
     def closed_classes(self) -> np.ndarray:
         """For each state the number of its closed class, or -1 if the chain leaves it for good."""
+        if self.mixes:
+            return np.resize(self.base.closed_classes(), self.shape[1])
         return graphs.closed_classes(self.routes(), self.shape[1])
 
     def without_rare_steps(self) -> "Chain | None":
@@ -187,9 +191,6 @@ class ControlledChain(Chain):
     def routes(self) -> sparse.csr_array:
         graph, n_rows = self.base.routes(), self.base.shape[0]
         return sparse.vstack([self.choice @ graph[:n_rows], graph[n_rows:]], format="csr")
-
-    def closed_classes(self) -> np.ndarray:
-        return self.base.closed_classes() if self.mixes else super().closed_classes()
 
     def without_rare_steps(self) -> Chain | None:
         quiet = self.base.without_rare_steps()
