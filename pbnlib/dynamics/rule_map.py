@@ -74,12 +74,6 @@ def rule_map(net: PBN, space: Space) -> RuleMap:
     return (_Successors if is_deterministic(net) else _WeightedRules)(layers, space)
 
 
-def rule_matrix(net: PBN, context: int) -> sparse.csr_array:
-    """One context's sparse matrix F."""
-    checks.require_table(net.n_genes, 32, "a matrix of the rules")
-    return rule_map(net.context(context), Space(net.genes)).matrix()
-
-
 def is_deterministic(net: PBN) -> bool:
     """Whether every gene has just one rule in each context."""
     return all(len(choices) == 1 for context in net.contexts for choices in context)

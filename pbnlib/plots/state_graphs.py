@@ -17,7 +17,7 @@ from scipy.optimize import quadratic_assignment
 from .. import checks
 from ..checks import InputError
 from ..display import plural
-from ..dynamics.rule_map import rule_matrix
+from ..dynamics.rule_map import Space, rule_map
 from ..model.network import PBN
 from ..model.rules import quote
 from ..model.states import state_labels
@@ -100,7 +100,7 @@ def state_graph(net: PBN, ax: Axes | None = None) -> Axes:
     n = net.n_genes
     if n > MAX_GENES:
         raise InputError(f"a state graph shows at most {MAX_GENES} genes, got {n}")
-    moves: Any = sum(share * rule_matrix(net, c) for c, share in enumerate(net.weights))
+    moves = rule_map(net.collapsed(), Space(net.genes)).matrix()
     if net.updates_per_step > 1 and 2**n > MAX_LABELLED_STATES:
         raise InputError(f"an asynchronous state graph shows at most 5 genes, got {n}")
     nexts, chances = np.ravel(moves.argmax(axis=1)), moves.max(axis=1).toarray().ravel()

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from scipy.sparse import csgraph
 
 import pbnlib as pbn
-from pbnlib.dynamics.rule_map import rule_matrix
+from pbnlib.dynamics.rule_map import Space, rule_map
 from pbnlib.solvers import graphs, markov
 from pbnlib.solvers.chains import ControlledChain
 
@@ -63,7 +63,7 @@ def test_asynchronous_products_match_a_context_for_each_gene(noise):
     v = np.random.default_rng(0).random(2**12)
     np.testing.assert_allclose(got @ v, expected**12 @ v, rtol=1e-12)
     np.testing.assert_allclose(v @ got, v @ expected**12, rtol=1e-12)
-    rules = rule_matrix(net.replace(update="asynchronous"), 0)
+    rules = rule_map(net.replace(update="asynchronous"), Space(net.genes)).matrix()
     np.testing.assert_allclose(rules @ v, pbn.transition_operator(pbn.PBN.from_rules(contexts)) @ v)
 
 
@@ -95,7 +95,7 @@ def test_weighted_rules_in_two_draws_match_the_product_of_the_genes_chances():
     assert chain.rules.layers[0][0][0].width < 512
     np.testing.assert_allclose(chain @ v, matrix @ v)
     np.testing.assert_allclose(v @ chain, v @ matrix, atol=1e-13)
-    np.testing.assert_allclose(rule_matrix(net, 0).toarray(), matrix, atol=1e-15)
+    np.testing.assert_allclose(chain.rules.matrix().toarray(), matrix, atol=1e-15)
 
 
 def with_frozen_genes(seed):
