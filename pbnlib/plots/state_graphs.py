@@ -193,13 +193,8 @@ def _draw_round(ax: Axes, nexts: np.ndarray, chances: np.ndarray, certain: bool)
     ax.add_collection(
         LineCollection(lines, colors=inks, linewidths=widths, alpha=0.2 + 0.6 * chances)
     )
-    ax.scatter(
-        places.real[~on_cycle],
-        places.imag[~on_cycle],
-        s=min(12, 3000 / len(nexts)),
-        c=colors[~on_cycle],
-        linewidths=0,
-    )
+    x, y = points[~on_cycle].T
+    ax.scatter(x, y, s=min(12, 3000 / len(nexts)), c=colors[~on_cycle], linewidths=0)
     diagram.discs(ax, places[on_cycle], 3, np.ones(on_cycle.sum(), bool))
     if not certain:
         ax.set_title("Each state's likeliest move")
