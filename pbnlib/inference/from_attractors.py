@@ -14,10 +14,9 @@ from ..checks import InputError
 from ..model.network import PBN
 from ..model.rules import Rule
 from ..model.states import gene_rows, state_bits, state_index
-from .rule_search import Demands, anneal, draw_context, settle
+from .rule_search import MAX_TRIES, Demands, anneal, draw_context, settle
 
 MAX_GENES = 16
-_MAX_TRIES = 5_000
 _MAX_TRANSIENT = 16
 
 
@@ -158,9 +157,9 @@ def _draw(
     states = state_index(points)
     shares = np.bincount(states, minlength=2**n) / len(states)
     demands = Demands(shares, states, len(states), checks.count(max_transient, "max_transient"))
-    if drawn := draw_context(input_sets, usable, demands, _MAX_TRIES, generator):
+    if drawn := draw_context(input_sets, usable, demands, generator):
         return drawn
-    raise checks.NotConvergedError(f"{_MAX_TRIES:,} draws all had other cycles or long transients")
+    raise checks.NotConvergedError(f"{MAX_TRIES:,} draws all had other cycles or long transients")
 
 
 def _candidates(

@@ -16,6 +16,7 @@ from ..running import kernel, progress_bar
 _HOT, _COLD = 0.016, 0.0005
 _N_STAGES = 100
 _MAX_SWEEPS = 300
+MAX_TRIES = 5_000
 
 
 class Demands(NamedTuple):
@@ -29,11 +30,7 @@ class Demands(NamedTuple):
 
 @kernel()
 def draw_context(
-    input_sets: np.ndarray,
-    usable: np.ndarray,
-    demands: Demands,
-    n_tries: int,
-    generator: np.random.Generator,
+    input_sets: np.ndarray, usable: np.ndarray, demands: Demands, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """The inputs, tables and nexts of a random context that meets the demands, if one turns up.
 
@@ -42,7 +39,7 @@ def draw_context(
     n_genes, n_inputs = len(usable), input_sets.shape[1]
     options = [np.flatnonzero(own) for own in usable]
     inputs, nexts = np.empty((n_genes, n_inputs), np.int64), np.zeros(1 << n_genes, np.int64)
-    for _ in range(n_tries):
+    for _ in range(MAX_TRIES):
         for g, own in enumerate(options):
             inputs[g] = input_sets[own[generator.integers(0, len(own))]]
         tables = generator.integers(0, 2, (n_genes, 1 << n_inputs))

@@ -13,6 +13,7 @@ Point = tuple[float, float]
 WIDTH = 6.0
 BLUE, WINE = OTHER_COLORS[:2]
 FAINT = "#BBBBBB"
+_DROP = 0.9  # from one row of a backup diagram to the next
 
 
 def gene_expression() -> Axes:
@@ -117,8 +118,8 @@ def planning_backups() -> Axes:
     _row_names(ax, {2.3: "state", 1.4: "actions", 0.5: "next\nstates"})
     for x, title, best in ((2.2, r"$V_\mu$: average", False), (4.7, "$V^*$: take the best", True)):
         _text(ax, (x, 2.8), title, size=13)
-        for action in _branch(ax, (x, 2.3), 0.6, 0.9, "action", best=best):
-            _branch(ax, action, 0.3, 0.9, "state")
+        for action in _branch(ax, (x, 2.3), 0.6, "action", best=best):
+            _branch(ax, action, 0.3, "state")
         _node(ax, (x, 2.3), "state")
         _text(ax, (x + 0.65, 1.95), "max" if best else r"$\mu(u|x)$", color=WINE if best else INK)
         _text(ax, (x, 0.15), "weights $P_{xy}(u)$")
@@ -138,7 +139,7 @@ def learning_backups() -> Axes:
             color, state = FAINT if sampled and side != 1 else INK, (x + 0.75 * side, 1.5)
             ax.plot([x, state[0]], [2.4, state[1]], color=color)
             _node(ax, state, "state", color)
-            _branch(ax, state, 0.22, 0.9, "action", best=color == INK, color=color)
+            _branch(ax, state, 0.22, "action", best=color == INK, color=color)
         _node(ax, (x, 2.4), "action")
         _text(ax, (x, 0.2), "needs one transition" if sampled else "needs $P_{xy}(u)$")
     return ax
@@ -194,20 +195,14 @@ def _node(ax: Axes, at: Point, kind: str, color: str = INK) -> None:
 
 
 def _branch(
-    ax: Axes,
-    top: Point,
-    spread: float,
-    drop: float,
-    kind: str,
-    best: bool = False,
-    color: str = INK,
+    ax: Axes, top: Point, spread: float, kind: str, best: bool = False, color: str = INK
 ) -> list[Point]:
     """Draw two children below a node, with an arc if the better one is taken, and return them."""
-    left, right = [(top[0] + side * spread, top[1] - drop) for side in (-1, 1)]
+    left, right = [(top[0] + side * spread, top[1] - _DROP) for side in (-1, 1)]
     ax.add_patch(Polygon([left, top, right], closed=False, fill=False, edgecolor=color, lw=1.5))
     for child in (left, right):
         _node(ax, child, kind, color)
     if best:
-        half = np.degrees(np.arctan2(spread, drop))
+        half = np.degrees(np.arctan2(spread, _DROP))
         ax.add_patch(Arc(top, 1.1, 1.1, theta1=270 - half, theta2=270 + half, color=WINE, lw=2.5))
     return [left, right]
