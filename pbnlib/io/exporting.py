@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import chain, combinations, count
 from math import comb
 from typing import Any
 
@@ -21,13 +21,10 @@ def portable_names(genes: Sequence[str]) -> dict[str, str]:
     for gene in genes:
         if not _PORTABLE.fullmatch(gene):
             stem = re.sub(r"\W", "_", gene, flags=re.ASCII)
-            name = stem = stem if _PORTABLE.fullmatch(stem) else "_" + stem
-            copy = 1
-            while name in taken:
-                copy += 1
-                name = f"{stem}_{copy}"
-            names[gene] = name
-            taken.add(name)
+            stem = stem if _PORTABLE.fullmatch(stem) else "_" + stem
+            choices = chain([stem], (f"{stem}_{copy}" for copy in count(2)))
+            names[gene] = next(name for name in choices if name not in taken)
+            taken.add(names[gene])
     return names
 
 

@@ -10,7 +10,16 @@ from ..model.rules import Rule, RuleError
 
 def from_version_1(fields: dict[str, Any], holds: str) -> dict[str, Any]:
     """The fields of a version 1 ``"network"`` or ``"policy"``, as version 2 has them."""
-    return _network(fields) if holds == "network" else _policy(fields)
+    if holds == "policy":
+        return _policy(fields)
+    tables = [context["rules"] for context in fields["contexts"]]
+    for table in tables:
+        table.update({gene: _reworded(written) for gene, written in table.items()})
+    p, genes = fields["perturbation"], fields["genes"]
+    has_inputs = any(all(table.get(gene, "") is None for table in tables) for gene in genes)
+    if has_inputs and p and not isinstance(p, list):  # one number used to reach the inputs too
+        fields["perturbation"] = [p] * len(genes)
+    return fields | {"update": "synchronous", "dropped": {}}
 
 
 def from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
@@ -27,17 +36,6 @@ def from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
 def switching_per_step(q: float, n_updates: int) -> float:
     """The chance that at least one of a step's updates redraws the context."""
     return -math.expm1(n_updates * math.log1p(-q)) if q < 1 else 1.0
-
-
-def _network(fields: dict[str, Any]) -> dict[str, Any]:
-    tables = [context["rules"] for context in fields["contexts"]]
-    for table in tables:
-        table.update({gene: _reworded(written) for gene, written in table.items()})
-    p, genes = fields["perturbation"], fields["genes"]
-    has_inputs = any(all(table.get(gene, "") is None for table in tables) for gene in genes)
-    if has_inputs and p and not isinstance(p, list):  # one number used to reach the inputs too
-        fields["perturbation"] = [p] * len(genes)
-    return fields | {"update": "synchronous", "dropped": {}}
 
 
 def _policy(fields: dict[str, Any]) -> dict[str, Any]:

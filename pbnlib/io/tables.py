@@ -32,15 +32,11 @@ WORDS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0
 WORDS |= {word.casefold(): np.nan for word in _MISSING}
 _DAMAGE = (csv.Error, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 _MARK_ADVICE = "remove thousands separators, and state decimal=',' or decimal='.'"
+_compiled = cache(partial(re.compile, flags=re.IGNORECASE))
 
 
 def matches(pattern: str, label: str) -> bool:
     return _compiled(pattern).fullmatch(label) is not None
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
 
 
 def text(cell: Any) -> str:
