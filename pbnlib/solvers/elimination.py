@@ -32,8 +32,6 @@ class Factors:
 
     def solve(self, b: np.ndarray, left: bool = False) -> np.ndarray:
         """The x with ``x = b + P x``, or ``x = b + x P`` if ``left``."""
-        if not len(b):
-            return b
         return lu_solve((self.matrix, np.arange(len(b))), b, int(left), check_finite=False)
 
 
