@@ -133,7 +133,7 @@ class Rule:
 
 def is_plain(name: str) -> bool:
     """Whether a name has the form of one, and is no constant."""
-    return bool(re.fullmatch(_NAME, name)) and not (name.lower() in _CONSTANTS or _is_number(name))
+    return bool(re.fullmatch(_NAME, name)) and not _is_constant(name)
 
 
 def quote(name: str) -> str:
@@ -142,8 +142,8 @@ def quote(name: str) -> str:
     return name if bare else json.dumps(name, ensure_ascii=False)
 
 
-def _is_number(name: str) -> bool:
-    return re.fullmatch(r"[0-9]+(\.[0-9]+)?", name) is not None
+def _is_constant(name: str) -> bool:
+    return name.lower() in _CONSTANTS or re.fullmatch(r"[0-9]+(\.[0-9]+)?", name) is not None
 
 
 def spell(operation: int, detail: Any, operands: list[tuple[Any, int]]) -> tuple[Any, int]:
@@ -188,8 +188,7 @@ class _Nodes(lark.Transformer):
         return GENE, json.loads(tokens[0], strict=False), ()
 
     def name(self, tokens: list[lark.Token]) -> _Node:
-        constant = tokens[0].lower() in _CONSTANTS or _is_number(tokens[0])
-        return (CONSTANT, tokens[0], ()) if constant else (GENE, str(tokens[0]), ())
+        return (CONSTANT, tokens[0], ()) if _is_constant(tokens[0]) else (GENE, str(tokens[0]), ())
 
     def call(self, parts: list[Any]) -> _Node:
         token, *operands = parts
