@@ -1,6 +1,6 @@
 """Score the learners on published, melanoma and random networks.
 
-The book's learner_scores.csv is remade, in about half an hour on one core, by
+The book's learner_scores.csv is remade, in about forty minutes on one core, by
 
     python data/make_learner_scores.py FOLDER --out data
 
@@ -12,8 +12,10 @@ The fourteen published models were fixed before SmoothedLearner was written. The
 the three ErbB cell lines and of the five Drosophila pathways. The learner was tuned on the WNT5A
 network, Biodivine's 023, 031, 063, 095, 110, 177 and 281, PyBoolNet's tournier_apoptosis, ten-gene
 pieces of sixteen larger Biodivine models, melanoma variants 11 to 19, and random networks from
-other seeds. Only the tolerance of its predictive check was set with knowledge of the test models'
-runs that skip steps, so those rows may flatter it.
+other seeds; and then on the other two ErbB lines and four more Drosophila pathways. Three of the
+fourteen exposed faults, and were used in mending them: T helper for the rule about healthy cells,
+and gut microbes and breast cancer for the check on skipped steps. Their rows may flatter it,
+although no record that is scored here was seen beforehand.
 
 A run is a network, a task and a time course, and has a seed of its own. Each method's column holds
 its exact gain: the shift, or on a priced task the share of the long-run cost that it saves.
@@ -22,6 +24,7 @@ its exact gain: the shift, or on a priced task the share of the long-run cost th
 import argparse
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -61,14 +64,16 @@ SETTINGS = {
     "5% misread": [3_000],
     "priced": [3_000],
     "rare perturbations": [1_000],
+    "uneven": [3_000],
 }
 #: These are run in the first two rounds only, on the models of up to 14 genes.
-AWKWARD = {"every second step": [3_000], "every third step": [3_000], "asynchronous": [1_000]}
-INTERVALS = {"every second step": 2, "every third step": 3}
+INTERVALS = {"every second step": 2, "every third step": 3, "every second, misread": 2}
+AWKWARD = dict.fromkeys(INTERVALS, [3_000]) | {"asynchronous": [1_000]}
+MISREADING = {"2% misread": 0.02, "5% misread": 0.05, "uneven": 0.02, "every second, misread": 0.02}
 N_ROUNDS, N_OTHERS, TRIALS = 10, 10, [10, 30, 100, 300]
 #: A task needs this much undesirable mass, and this much of a gain.
 LEAST = 0.05
-SEED = 2027
+SEED = 2028
 
 
 def read_truth_tables(path: Path) -> pbn.PBN:
@@ -136,11 +141,16 @@ def draw_task(net: pbn.PBN, priced: bool, rng: np.random.Generator) -> pbn.Task 
     return None
 
 
+def unevenness(net: pbn.PBN, setting: str, rng: np.random.Generator) -> np.ndarray:
+    """A factor on each gene's rate. If uneven, two in three lie between a half and two."""
+    return 2 ** rng.normal(0, setting == "uneven", net.n_genes)
+
+
 def watch(net: pbn.PBN, setting: str, steps: int, rng: np.random.Generator) -> pbn.Trajectories:
     """An untreated record as a table would give it, with nothing but the readings."""
     every = INTERVALS.get(setting, 1)
     states = pbn.simulate(net, every * steps, rng=rng).states[::every]
-    wrong = {"2% misread": 0.02, "5% misread": 0.05}.get(setting, 0)
+    wrong = MISREADING.get(setting, 0) * unevenness(net, setting, rng)
     return pbn.Trajectories(states ^ (rng.random(states.shape) < wrong), net.genes)
 
 
@@ -211,6 +221,7 @@ def rows_of(
 ) -> list[dict[str, Any]]:
     """The rows of the run with this number."""
     rng = np.random.default_rng((SEED, run))
+    net = replace(net, perturbation=tuple(net.perturbations * unevenness(net, setting, rng)))
     task = task or draw_task(net, setting == "priced", rng)
     rows = score_run(net, task, setting, durations, rng) if task else []
     return [{"setting": setting, "network": name, "run": run} | row for row in rows]

@@ -40,42 +40,43 @@ def draw_path(
     rules: Rules,
     softness: float,
     chances: np.ndarray,
-    instead: float,
-    misreading: float,
+    instead: np.ndarray,
+    misreading: np.ndarray,
     rng: np.random.Generator,
 ) -> float:
     """Redraw the true states and the contexts, block by block, and score the readings.
 
     Each is proposed from the state before and the reading. Metropolis' rule accepts a block by how
-    well it foretold its readings and the next state. A vote v gives 1 with ``chances[SURE + v]``.
+    well it foretold its readings and the next state. Vote v gives 1 with ``chances[g, SURE + v]``.
     """
     inputs, counts, sizes = rules
     k, n = inputs.shape
-    odds, flips, proposed, calm = np.zeros(k + 1), np.zeros(n), path.copy(), (1 - instead) ** n
+    odds, flips, exact = np.zeros(k + 1), np.zeros(n), np.zeros(n)
+    proposed, calm = path.copy(), np.prod(1 - instead)
 
     def chance_on(c: int, g: int, x: int) -> float:
         if c == UNDEALT:
             return 0.5
         if c == k:
-            return 1 - instead if x >> g & 1 else instead
+            return 1 - instead[g] if x >> g & 1 else instead[g]
         off, on = counts[c, g, x & inputs[c, g], 0], counts[c, g, x & inputs[c, g], 1]
         if softness:
             return (on + softness) / (off + on + 2 * softness)
-        return chances[SURE + min(max(on - off, -SURE), SURE)]
+        return chances[g, SURE + min(max(on - off, -SURE), SURE)]
 
-    def likelihood(x: int, y: int, wrong: float) -> float:
+    def likelihood(x: int, y: int, wrong: np.ndarray) -> float:
         """The chance of reading y after x. Each context's part of it goes into ``odds``."""
         n_ruled = sizes.sum() - sizes[k]
         for c in range(k + 1):
             part = 1.0 if c == k else calm * (sizes[c] + 1 / k) / (n_ruled + 1)
             for g in range(n):
-                on = wrong + (1 - 2 * wrong) * chance_on(c, g, x)
+                on = wrong[g] + (1 - 2 * wrong[g]) * chance_on(c, g, x)
                 part *= on if y >> g & 1 else 1 - on
             odds[c] = part
         unmarked = calm  # in which case the noise does not act
         for g in range(n):
-            unmarked *= wrong if (x ^ y) >> g & 1 else 1 - wrong
-        odds[k] = max(odds[k] - unmarked, 0.0) if instead and (wrong or x != y) else 0.0
+            unmarked *= wrong[g] if (x ^ y) >> g & 1 else 1 - wrong[g]
+        odds[k] = max(odds[k] - unmarked, 0.0) if calm < 1 and (wrong[0] or x != y) else 0.0
         return odds.sum()
 
     def origin(t: int) -> int:
@@ -85,7 +86,7 @@ def draw_path(
         """A state that may follow x in context c, given its reading."""
         y, unchanged = x, 1.0
         for g in range(n):
-            prior, if_on = chance_on(c, g, x), 1 - misreading if reading >> g & 1 else misreading
+            prior, if_on = chance_on(c, g, x), abs((reading >> g & 1) - misreading[g])
             on = prior * if_on / (prior * if_on + (1 - prior) * (1 - if_on))
             flips[g] = 1 - on if x >> g & 1 else on
             unchanged *= 1 - flips[g]
@@ -122,14 +123,14 @@ def draw_path(
             proposed[t] = propose(c, x, readings[t])
         last = stop - 1
         if columns[last] >= 0 and proposed[last] != path[last]:
-            ratio *= likelihood(twins[columns[last], proposed[last]], path[stop], 0.0)
-            ratio /= likelihood(origin(last), path[stop], 0.0)
+            ratio *= likelihood(twins[columns[last], proposed[last]], path[stop], exact)
+            ratio /= likelihood(origin(last), path[stop], exact)
         accepted = rng.random() < ratio
         for t in range(first, stop):
             path[t] = proposed[t] = proposed[t] if accepted else path[t]
         for t in steps:
             if columns[t] >= 0 and (t == last or not accepted):
-                likelihood(origin(t), path[t + 1], 0.0)
+                likelihood(origin(t), path[t + 1], exact)
                 contexts[t] = _pick(odds, rng.random())
             count(t, 1)
         first = stop
@@ -143,17 +144,17 @@ def draw_inputs(
     rules: Rules,
     log_prior: np.ndarray,
     evidence: tuple[np.ndarray, np.ndarray, np.ndarray],
-    strength: float,
+    strength: np.ndarray,
     rng: np.random.Generator,
-) -> float:
-    """Redraw each rule's inputs, recount its table, and return the expected number of slips.
+) -> np.ndarray:
+    """Redraw each rule's inputs, recount its table, and return each bit's expected slips.
 
     ``steps`` are sorted, and hold the bits of a context, a state and its successor. A move drops
     one input or none, and then adds one or none, by the evidence for each choice.
     """
     k, n = rules.inputs.shape
     each, both, vote = evidence
-    scores, n_slips = np.empty(n + 1), 0.0
+    scores, n_slips = np.empty(n + 1), np.zeros(n)
     ends = np.searchsorted(steps, np.arange(k + 1) << 2 * n)
     for c, g in np.ndindex(k, n):
         own, times = steps[ends[c] : ends[c + 1]], repeats[ends[c] : ends[c + 1]]
@@ -175,7 +176,7 @@ def draw_inputs(
                     table[x[i] & mask, y[i]] += times[i]
                 for state in x:
                     off, on = table[state & mask, 0], table[state & mask, 1]
-                    score += each[off] + each[on] + both[off + on] + vote[abs(on - off)]
+                    score += each[off] + each[on] + both[off + on] + vote[g, abs(on - off)]
                     table[state & mask, 0] = table[state & mask, 1] = 0  # so a row counts once
                 scores[added] = score
             mask = (kept | 1 << _pick(np.exp(scores - scores.max()), rng.random())) & ~(1 << n)
@@ -184,7 +185,7 @@ def draw_inputs(
             table[x[i] & mask, y[i]] += times[i]
         for i in range(len(x)):
             lead = table[x[i] & mask, y[i]] - table[x[i] & mask, 1 - y[i]]
-            n_slips += times[i] / (1 + math.exp(min(strength * lead, 50)))
+            n_slips[g] += times[i] / (1 + math.exp(min(strength[g] * lead, 50)))
     return n_slips
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy.special import stdtrit
 
+from ..dynamics.rule_map import successors
 from ..dynamics.simulation import simulate
 from ..model.logic import holds
 from ..model.network import PBN
@@ -24,7 +26,7 @@ N_REPLAYS = 20
 
 
 def misfits(record: Record, draws: Draws, rng: np.random.Generator) -> bool:
-    """The predictive check: whether the record has clearly more repeats or jumps than its replays.
+    """The predictive check: whether the record has too many repeats, jumps or lasting flips.
 
     A replay takes each step again from its true state, by a drawn network, and reads the result.
     It leaves out the rare contexts, since those can imitate any jump.
@@ -38,11 +40,24 @@ def misfits(record: Record, draws: Draws, rng: np.random.Generator) -> bool:
     net = replace(net, contexts=tuple(compress(net.contexts, common)), weights=shares)
     starts = np.tile(state_bits(x, net.n_genes), (N_REPLAYS, 1))
     ends = simulate(net, 1, rng=rng, start=starts, n_trajectories=len(starts)).states[1::2]
-    read = state_index(ends ^ (rng.random(ends.shape) < draws.misreading))
+    wrong = state_bits(path.states ^ record.states, net.n_genes).mean(axis=0)
+    read = state_index(ends ^ (rng.random(ends.shape) < wrong))
     real, out_of = _repeats_and_jumps(before, x, record.states[rows + 1])
     replays = [_repeats_and_jumps(before, x, y)[0] for y in np.split(read, N_REPLAYS)]
     by_chance = np.mean(replays, axis=0) + 3 * np.sqrt(np.var(replays, axis=0) + 1)
-    return bool((real > by_chance + HARMLESS * out_of).any())
+    return bool((real > by_chance + HARMLESS * out_of).any()) or _noise_piles_up(draws.networks, x)
+
+
+def _noise_piles_up(networks: Sequence[PBN], x: np.ndarray) -> bool:
+    """Whether the noisy genes are just those whose flips last, as they are if steps are skipped."""
+    net, rates = networks[-1], np.array([each.perturbations for each in networks])
+    free, table = rates.all(axis=0), successors(net)
+    bits = (1 << np.arange(net.n_genes)[::-1])[free]
+    lasting = [net.weights @ ((table[:, x] ^ table[:, x ^ bit]) & bit > 0).mean(1) for bit in bits]
+    if len(bits) < 3 or np.ptp(lasting) < 0.5:
+        return False
+    (slope, _), errors = np.polyfit(lasting, rates.mean(axis=0)[free], 1, cov=True)
+    return bool(slope > stdtrit(len(bits) - 2, 0.999) * errors[0, 0] ** 0.5)
 
 
 def _repeats_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -64,8 +79,9 @@ def _repeats_and_jumps(before: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.n
     order = np.lexsort((-alike, x))
     usual = y[order[np.searchsorted(x[order], x)]]
     rare = alike < RARE * visits
-    jumps = rare & (np.bitwise_count(y ^ x) > 1) & (np.bitwise_count(y ^ usual) > 1)
-    return np.array([[repeats.sum(), jumps.sum()], [len(now), jumps.sum()]])
+    far = (np.bitwise_count(y ^ x) > 1) & (np.bitwise_count(y ^ usual) > 1)
+    jumps = np.sqrt(alike[rare & far]).sum()  # chance seldom makes the same jump again
+    return np.array([[repeats.sum(), jumps], [len(now), jumps]])
 
 
 def worst_trial(

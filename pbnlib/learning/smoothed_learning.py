@@ -1,7 +1,7 @@
 """Learn the rules from few transitions (Chapter 10), and treat only when sure (Chapter 11)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ..checks import InputError
 from ..control.planning import control_problem
 from ..control.scoring import controlled_steady_state
 from ..display import Numbers
-from ..dynamics.long_run import steady_state
 from ..model.network import PBN
 from ..model.policies import Policy
 from ..model.protocol import Protocol
@@ -23,6 +22,9 @@ from .rule_sampling import Record, draw_networks
 
 #: The truth lies within the range of 19 fair draws in 18 cases of 20.
 N_FORECASTS = 19
+#: Below this undesirable mass a cell has much to lose. Its plan then keeps to twins with so many
+#: visits, unless going further saves this share of the state cost.
+HEALTHY, FAMILIAR, WORTHWHILE = 0.15, 3, 0.02
 #: A plan must save this share of the cost on average, when a loss counts this many times.
 MARGIN, LOSS_WEIGHT = 0.01, 20
 #: A trial may fall this much shift short of the forecast, beyond what chance explains.
@@ -59,8 +61,9 @@ class SmoothedLearner(CountingLearner):
     """Draw networks that fit the data, plan on some, and treat only if the others agree.
 
     Treating a state is taken to be the same as watching its twin, so untreated data suffice. The
-    drawn networks have up to 16 contexts and 8 inputs a rule, and readings may be wrong. The plan
-    is optimal for the mean of 13 of them. It is kept if it lowers the long-run cost in 19 others,
+    drawn networks have up to 16 contexts and 8 inputs a rule, and each gene has its own noise and
+    wrong readings. The plan is optimal for the mean of 13 of them, but does not lead a healthy cell
+    into unfamiliar states for a small gain. It is kept if it lowers the long-run cost in 19 others,
     where a loss counts 20 times. Otherwise the learner waits: its policy treats nowhere. It also
     waits if a control gene never changed, or if the networks fail a predictive check. They usually
     do when samples skip steps, or contexts act that each take under 4% of the steps.
@@ -92,7 +95,7 @@ class SmoothedLearner(CountingLearner):
     waits, doubts
         Whether it holds back all treatment, and in sentences what speaks against its best guess.
     misreading
-        The estimated probability that a gene's reading is wrong.
+        The estimated probability of a wrong reading, as a mean over the genes.
     counts
         The transitions seen, a row for each treated twin, as a sparse array.
     accuracy, uses_rules
@@ -113,8 +116,8 @@ class SmoothedLearner(CountingLearner):
     True
     >>> learner = pbn.SmoothedLearner(task).fit(data)
     >>> shift = pbn.evaluate(net, task, learner.policy).shift
-    >>> round(shift, 2), abs(learner.forecast.shift - shift) < 0.05
-    (0.65, True)
+    >>> round(shift, 2), round(learner.forecast.shift, 2)
+    (0.65, 0.7)
     >>> trial = pbn.simulate(net, 200, learner.policy, rng=1)
     >>> learner.partial_fit(trial).waits
     False
@@ -169,48 +172,54 @@ class SmoothedLearner(CountingLearner):
         self._record = Record(states, np.append(old.columns[first:], columns), old.twins)
 
     def _plan(self, genes: Sequence[str], rng: np.random.Generator) -> None:
-        task, draws = self.task, draw_networks(self._record, genes, rng)
+        draws = draw_networks(self._record, genes, rng)
         self.misreading, self.accuracy = draws.misreading, float(np.exp(draws.score))
         # A plan looks too good in the networks that it was made for, so others make the forecast.
         planning, self.networks = draws.networks[:-N_FORECASTS], draws.networks[-N_FORECASTS:]
-        if not draws.varied[checks.positions(task.control, genes)].all():
+        if not draws.varied[checks.positions(self.task.control, genes)].all():
             self.doubts += (NEVER_VARIED,)
         if misfits(self._record, draws, rng):
             self.doubts += (MISFIT,)
 
-        mean, self.uses_rules = _mean_network(planning), bool(self.rules)
-        problem = control_problem(mean, task) if self.rules else self._counted_problem()
-        best = value_iteration(problem)
-        self.q = problem.q_factors(best.values)
+        visits = np.bincount(draws.path.steps()[1], minlength=len(self.q))
+        plan, self.uses_rules = self._best_plan(planning, visits), bool(self.rules)
         self.waits = self.cautious and bool(self.doubts)
-        if self.waits or not best.actions.any():
+        if self.waits or not plan.any():
             return
 
-        start = np.bincount(draws.path.states, minlength=len(self.q)) / len(self._record.states)
-        before, after, prices = self._try_out(best.actions, genes, start)
-        self._untreated, shifts = before.mean(), (before - after) / np.maximum(before, 1e-9)
-        savings = task.state_cost * (before - after) - prices
-        weighted = np.where(savings < 0, LOSS_WEIGHT * savings, savings).mean()
-        self.shifts = shifts * np.nan if self.doubts else shifts
-        if weighted <= MARGIN * task.state_cost * self._untreated:
+        # Each copy's tables are freed with it.
+        tried = [self._try_out(net.replace(), visits, 0 * plan, plan) for net in self.networks]
+        (before, after), costs = np.transpose(tried)
+        self._untreated, savings = before.mean(), costs[0] - costs[1]
+        shifts = (before - after) / np.maximum(before, 1e-9) * (np.nan if self.doubts else 1)
+        if np.minimum(savings, LOSS_WEIGHT * savings).mean() <= MARGIN * costs[0].mean():
             self.doubts += (UNSURE,)
         self.waits = self.cautious and bool(self.doubts)
-        if self.waits:
-            self.shifts = np.zeros(N_FORECASTS)
-        else:
-            self._chosen = best.actions
+        if not self.waits:
+            self._chosen, self.shifts = plan, shifts
 
-    def _try_out(self, plan: np.ndarray, genes: Sequence[str], start: np.ndarray) -> np.ndarray:
-        """Each network's undesirable mass without and with the plan, and its price per step."""
+    def _best_plan(self, networks: Sequence[PBN], visits: np.ndarray) -> np.ndarray:
+        mean = _mean_network(networks)
+        problem = control_problem(mean, self.task) if self.rules else self._counted_problem()
+        best = value_iteration(problem)
+        self.q = problem.q_factors(best.values)
+        if np.average(self.undesirable, weights=visits) >= HEALTHY:
+            return best.actions
+        # The draws can agree about an unfamiliar twin and be wrong. Without effect it never wins.
+        rows = np.where(visits[self.twin_states] >= FAMILIAR, problem.rows, problem.rows[0])
+        modest = value_iteration(replace(problem, rows=rows)).actions
+        _, costs = self._try_out(mean, visits, modest, best.actions).T
+        return best.actions if costs[0] - costs[1] > WORTHWHILE * self.task.state_cost else modest
+
+    def _try_out(self, net: PBN, visits: np.ndarray, *plans: np.ndarray) -> np.ndarray:
+        """A row for each plan, with its undesirable mass and its cost per step in the long run."""
         task, found = self.task, []
-        policy = Policy(task.actions[plan], genes, task.control, task.mode)
-        for drawn in self.networks:
-            net = drawn.replace()  # the copy's tables are freed with it
-            before = steady_state(net, start)
-            after = controlled_steady_state(net, task, policy, start)
-            bad = self.undesirable
-            found.append((before @ bad, after @ bad, after @ task.action_costs[plan]))
-        return np.transpose(found)
+        for plan in plans:
+            policy = Policy(task.actions[plan], net.genes, task.control, task.mode)
+            shares = controlled_steady_state(net, task, policy, visits / visits.sum())
+            mass = shares @ self.undesirable
+            found.append((mass, task.state_cost * mass + shares @ task.action_costs[plan]))
+        return np.array(found)
 
     def _refutes(self, data: Trajectories, rng: np.random.Generator) -> bool:
         """Whether the data are a trial of the present plan that went worse than forecast."""

@@ -17,4 +17,4 @@ def test_a_jump_is_rare_and_more_than_a_flip_from_the_state_and_from_its_usual_s
     usual, common, near_state, near_usual, jump = 0b1100, 0b1111, 0b0001, 0b1110, 0b0011
     y = np.repeat([usual, common, near_state, near_usual, jump], [80, 14, 2, 1, 3])
     x = np.zeros(100, int)
-    assert _repeats_and_jumps(x, x, y)[0, 1] == 3
+    assert _repeats_and_jumps(x, x, y)[0, 1] == pytest.approx(3 * 3**0.5)

@@ -4,6 +4,7 @@ from math import perm
 import numpy as np
 import pytest
 from learning_cases import misread
+from scipy.stats import poisson
 
 import pbnlib as pbn
 from pbnlib.learning import rule_sampling
@@ -32,7 +33,7 @@ def test_inputs_are_drawn_from_the_posterior_over_all_truth_tables():
         exact[sum(4 >> gene for gene in inputs)] = prior * fit
 
     sampler = Sampler(record_of(data), data.genes, 1, "after", rng)
-    sampler.path, sampler.slip, seen = record_of(data), slip, np.zeros(8)
+    sampler.path, sampler.slip, seen = record_of(data), np.full(3, slip), np.zeros(8)
     sampler.rules.counts[:] = 0
     for _ in range(5_000):
         sampler._draw_inputs(0.0)
@@ -42,17 +43,19 @@ def test_inputs_are_drawn_from_the_posterior_over_all_truth_tables():
 
 @pytest.mark.parametrize("noise", ["instead", "after"])
 def test_true_states_are_drawn_from_their_posterior_under_known_rules(noise):
-    net = pbn.PBN.from_rules({"A": "B", "B": "A | B"}, perturbation=0.1, noise=noise)
-    readings, wrong, P = np.array([0, 1, 0]), 0.2, pbn.transition_matrix(net)
-    errors = np.bitwise_count(readings[:, None] ^ np.arange(4))
-    exact = np.einsum("a,b,c,ab,bc->abc", *wrong**errors * (1 - wrong) ** (2 - errors), P, P)
+    p, wrong = np.array([0.05, 0.2]), np.array([0.3, 0.1])
+    net = pbn.PBN.from_rules({"A": "B", "B": "A | B"}, perturbation=p.tolist(), noise=noise)
+    readings, P = np.array([0, 1, 0]), pbn.transition_matrix(net)
+    errors = pbn.state_bits(readings[:, None] ^ np.arange(4), 2)
+    exact = np.einsum("a,b,c,ab,bc->abc", *np.where(errors, wrong, 1 - wrong).prod(axis=2), P, P)
 
     counts = np.zeros((1, 2, 4, 2), np.int32)
     for x, y in enumerate([0, 3, 1, 3]):
         counts[0, 0, x, y & 1] = counts[0, 1, x, y >> 1] = 1_000
     rules = Rules(np.full((1, 2), 3), counts, np.array([1_000, 0]))
-    slip, instead = (0.1, 0.0) if noise == "after" else (1e-9, 0.1)
-    chances = np.where(np.arange(-SURE, SURE + 1) > 0, 1 - slip, slip)
+    p, wrong = p[::-1].copy(), wrong[::-1].copy()
+    slip, instead = (p, 0 * p) if noise == "after" else (1e-9 * p, p)
+    chances = np.where(np.arange(-SURE, SURE + 1) > 0, 1 - slip[:, None], slip[:, None])
     path = Record(readings.copy(), np.array([0, 0, -1]), np.arange(4, dtype=np.uint32)[None])
     contexts, rng, seen = np.full(3, UNDEALT), np.random.default_rng(0), np.zeros((4, 4, 4))
     for _ in range(20_000):
@@ -70,9 +73,22 @@ def test_the_network_and_both_rates_are_recovered(noise, n_contexts, wrong):
     drawn = draws.networks[-8:]
     assert {one.noise for one in drawn} == {noise}
     assert np.mean([one.perturbations for one in drawn]) == pytest.approx(0.03, abs=0.005)
-    assert draws.misreading == pytest.approx(wrong, abs=0.005)
+    assert draws.misreading == pytest.approx(wrong, abs=0.008)  # one draw
     mean = np.mean([pbn.transition_matrix(one) for one in drawn], axis=0)
     assert np.minimum(mean, pbn.transition_matrix(net)).sum(axis=1).mean() > 0.85
+
+
+@pytest.mark.parametrize("events", [[30, 33, 27, 31], [4, 60, 15, 0]])
+def test_rates_are_drawn_from_their_posterior_given_the_mean(events):
+    events, n_steps, rng = np.array(events), 3_000, np.random.default_rng(0)
+    shapes, mean = rule_sampling.SHAPES, (events.sum() + 1) / (4 * n_steps + 21)
+    # Weigh draws from the prior by their likelihood, gene by gene.
+    rates = rng.gamma(shapes[:, None, None], mean / shapes[:, None, None], (len(shapes), 50_000, 1))
+    weights = poisson.pmf(events, rates * n_steps) + 1e-300
+    means = (weights * rates).sum(axis=1) / weights.sum(axis=1)
+    exact = np.average(means, axis=0, weights=weights.mean(axis=1).prod(axis=1))
+    drawn = [rule_sampling.draw_rates(events, n_steps, shapes, rng) for _ in range(3_000)]
+    np.testing.assert_allclose(np.mean(drawn, axis=0), exact, rtol=0.06)
 
 
 def test_a_drawn_path_has_as_few_wrong_states_as_one_from_the_exact_posterior():

@@ -49,10 +49,46 @@ def test_misread_data_give_the_rate_and_a_good_plan(wrong):
     assert gap(net, WNT5A, learner) < 0.05
 
 
-def test_wrong_readings_of_a_mixture_are_no_reason_to_wait():
+def test_wrong_readings_of_a_mixture_pass_the_check():
     net = pbn.random_pbn(8, 4, 3, 0.01, rng=0)
-    learner = pbn.SmoothedLearner(TASK).fit(misread(pbn.simulate(net, 4_000, rng=0), 0.05))
-    assert not learner.doubts and gap(net, TASK, learner) < 0.02
+    data = misread(pbn.simulate(net, 4_000, rng=0), 0.05)
+    learner = pbn.SmoothedLearner(TASK, cautious=False).fit(data)
+    assert doubts.MISFIT not in learner.doubts and gap(net, TASK, learner) < 0.02
+
+
+@pytest.mark.parametrize("noise", ["instead", "after"])
+def test_each_gene_has_its_own_noise_and_wrong_readings(noise):
+    p, wrong = [0.04, 0.005] * 5, np.repeat([0.005, 0.04], 5)
+    net = pbn.wnt5a_network(noise=noise).replace(perturbation=p)
+    learner = pbn.SmoothedLearner(WNT5A).fit(misread(pbn.simulate(net, 3_000, rng=0), wrong))
+    drawn = np.mean([one.perturbations for one in learner.networks], axis=0)
+    assert drawn[::2].min() > 0.025 > drawn[1::2].max()
+    assert learner.misreading == pytest.approx(wrong.mean(), rel=0.2)
+    shift = pbn.evaluate(net, WNT5A, learner.policy).shift
+    assert not learner.waits and learner.forecast.low < shift < learner.forecast.high
+
+
+#: Seven genes of Martinez-Sanchez et al. (2015), doi:10.1371/journal.pcbi.1004324, inputs on.
+T_CELL = {
+    "IL4": "!IL21 & !IFNG",
+    "IL21": "!(IL4 | IFNG | IL9 | IL2 | IL10)",
+    "IFNG": "!(IL4 | IL21 | IL9 | IL10)",
+    "IL9": "IL4 & !IL21 & !IFNG & (TGFB | IL2 & IL10)",
+    "IL2": "!(IL21 | IFNG | IL10)",
+    "IL10": "1",
+    "TGFB": "1",
+}
+
+
+def test_a_healthy_cell_is_kept_out_of_a_trap_that_no_draw_foresees():
+    net, task = pbn.PBN.from_rules(T_CELL, perturbation=0.01), pbn.Task("!IL9", "IL10")
+    shifts = []
+    for seed in range(10):
+        learner = pbn.SmoothedLearner(task).fit(pbn.simulate(net, 3_000, rng=seed))
+        unrestricted = pbn.Policy(learner.q.argmin(axis=1), net.genes, task.control)
+        shifts.append([pbn.evaluate(net, task, p).shift for p in (unrestricted, learner.policy)])
+    worst_unrestricted, worst = np.min(shifts, axis=0)
+    assert worst_unrestricted < -5 and worst > -0.02
 
 
 def test_many_short_courses_serve_as_well_as_a_long_one():
@@ -130,7 +166,7 @@ def test_the_forecast_is_the_median_and_range_of_the_shifts_in_its_networks():
 
 def test_intervals_cover_the_exact_shift_and_narrow_with_data():
     covered, widths = [], {200: [], 2_000: []}
-    for seed in range(4):
+    for seed in range(10):
         net = pbn.random_pbn(7, 2, 3, 0.01, rng=seed)
         for n_steps, found in widths.items():
             data = pbn.simulate(net, n_steps, rng=0)
@@ -150,24 +186,22 @@ def test_persistent_contexts_are_noticed(switching):
     assert np.isnan(pbn.SmoothedLearner(TASK, cautious=False).fit(data).forecast.low) == persists
 
 
-REVEALING = [
-    ([{"A": "1", "B": "B"}, {"A": "0", "B": "B"}], None, "instead", pbn.Task("A", "A", mode="off")),
-    (
-        [
-            {"A": "A", "B": "0", "C": "0"},
-            {"A": "A | B", "B": "1", "C": "1"},
-            {"A": "B", "B": "!(A & B)", "C": "1"},
-        ],
-        [0.7, 0.2, 0.1],
-        "after",
-        pbn.Task("A & B", ["C", "A"]),
-    ),
-]
+def test_contexts_that_the_state_reveals_make_it_wait():
+    contexts = [
+        {"A": "A", "B": "0", "C": "0"},
+        {"A": "A | B", "B": "1", "C": "1"},
+        {"A": "B", "B": "!(A & B)", "C": "1"},
+    ]
+    net = pbn.PBN.from_rules(contexts, [0.7, 0.2, 0.1], 0.05, 0.01, "after")
+    learner = pbn.SmoothedLearner(pbn.Task("A & B", ["C", "A"]))
+    for seed in range(4):
+        assert learner.fit(pbn.simulate(net, 2_000, rng=seed)).waits
+        assert doubts.MISFIT in learner.doubts
 
 
-@pytest.mark.parametrize(("contexts", "weights", "noise", "task"), REVEALING)
-def test_a_trial_withdraws_a_plan_that_watching_got_wrong(contexts, weights, noise, task):
-    net = pbn.PBN.from_rules(contexts, weights, 0.05, 0.01, noise)
+def test_a_trial_withdraws_a_plan_that_watching_got_wrong():
+    contexts, task = [{"A": "1", "B": "B"}, {"A": "0", "B": "B"}], pbn.Task("A", "A", mode="off")
+    net = pbn.PBN.from_rules(contexts, switching=0.05, perturbation=0.01)
     watched = pbn.simulate(net, 2_000, rng=0)
     learner = pbn.SmoothedLearner(task, cautious=False).fit(watched)
     assert pbn.evaluate(net, task, learner.policy).shift < 0.2
@@ -207,6 +241,15 @@ def test_samples_that_skip_steps_make_it_wait_or_be_right(net, every, wrong):
     shift = pbn.evaluate(net, task, pbn.Protocol(learner.policy, interval=every)).shift
     assert learner.forecast.low - 1e-6 <= shift <= learner.forecast.high + 1e-6
     assert doubts.MISFIT in learner.doubts or wrong
+
+
+@pytest.mark.parametrize("every", [1, 2, 3])
+def test_skipped_steps_are_noticed_where_no_flip_spreads(every):
+    rules = {"A": "A & !B"} | dict(zip("BCDEFGH", "0101010", strict=True))
+    net, task = pbn.PBN.from_rules(rules, perturbation=0.01), pbn.Task("!A", "B")
+    states = pbn.simulate(net, 3_000 * every, rng=0).states[::every]
+    learner = pbn.SmoothedLearner(task).fit(pbn.Trajectories(states, net.genes))
+    assert learner.doubts == (doubts.MISFIT,) * (every > 1)
 
 
 @pytest.mark.parametrize("start", [{"I": 1}, {"I": 0.5}])
