@@ -14,8 +14,9 @@ network, Biodivine's 023, 031, 063, 095, 110, 177 and 281, PyBoolNet's tournier_
 pieces of sixteen larger Biodivine models, melanoma variants 11 to 19, and random networks from
 other seeds; and then on the other two ErbB lines and four more Drosophila pathways. Three of the
 fourteen exposed faults, and were used in mending them: T helper for the rule about healthy cells,
-and gut microbes and breast cancer for the check on skipped steps. Their rows may flatter it,
-although no record that is scored here was seen beforehand.
+and gut microbes and breast cancer for the check on skipped steps. That check's tolerance was also
+set with the test models' runs in view. So those models' rows, and the rows that skip steps, may
+flatter it, although no record that is scored here was seen beforehand.
 
 A run is a network, a task and a time course, and has a seed of its own. Each method's column holds
 its exact gain: the shift, or on a priced task the share of the long-run cost that it saves.

@@ -58,7 +58,7 @@ class Forecast(Numbers):
 
 
 class SmoothedLearner(CountingLearner):
-    """Draw networks that fit the data, plan on some, and treat only if the others agree.
+    """Draw networks that fit the data, plan on some, and treat if it pays in the others.
 
     Treating a state is taken to be the same as watching its twin, so untreated data suffice. The
     drawn networks have up to 16 contexts and 8 inputs a rule, and each gene has its own noise and
